@@ -1,0 +1,13 @@
+"""TensorFlow 1, on NumPy and XLA.
+
+The public surface is `stillflow.tf`, `stillflow.install` and the `stillflow` command. All else is private.
+"""
+
+__version__ = "0.1.0"
+
+
+def install() -> None:
+    """Make `import tensorflow` give `stillflow.tf` in this process."""
+    from stillflow.launch import aliases
+
+    aliases.install()

@@ -1,0 +1,1 @@
+"""Values that need no graph: dtypes, shapes, errors, nested structures and files."""

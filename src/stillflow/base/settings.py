@@ -1,0 +1,28 @@
+"""The environment variables that change how stillflow behaves."""
+
+import os
+from pathlib import Path
+
+
+def choice(name: str, *allowed: str) -> str:
+    """The value of STILLFLOW_<name>. The first allowed value is the default."""
+    value = os.environ.get(f"STILLFLOW_{name}", "").strip().lower() or allowed[0]
+    if value not in allowed:
+        raise ValueError(f"STILLFLOW_{name} is {value!r}; it must be one of {', '.join(allowed)}.")
+    return value
+
+
+def switch(name: str) -> bool:
+    return choice(name, "0", "1") == "1"
+
+
+def tier() -> str:
+    return choice("TIER", "auto", "numpy", "xla")
+
+
+def cache_folder(purpose: str) -> Path | None:
+    """Where to keep one kind of thing between processes, or None if STILLFLOW_CACHE is `off`."""
+    import platformdirs
+
+    root = os.environ.get("STILLFLOW_CACHE") or platformdirs.user_cache_dir("stillflow")
+    return None if root == "off" else Path(root, purpose)

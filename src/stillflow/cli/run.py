@@ -1,0 +1,61 @@
+"""`stillflow run`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import NamedTuple, NoReturn
+
+from stillflow.launch import scripts
+
+
+class Option(NamedTuple):
+    """A flag. It sets an environment variable, so that it reaches the processes that the script starts too."""
+
+    variable: str
+    choices: tuple[str, ...]  # none, for a flag that takes no value
+    help: str
+
+
+OPTIONS = {
+    "--tier": Option("STILLFLOW_TIER", ("auto", "numpy", "xla"), "Interpret everything, or compile at once."),
+    "--traceback": Option("STILLFLOW_TRACEBACK", ("short", "full"), "With `full`, show stillflow's own frames too."),
+}
+_USAGE = "usage: stillflow run [options] (SCRIPT | -m MODULE | -c COMMAND | -) [arguments]"
+
+
+def help_text() -> str:
+    flags = {f"{flag} {'|'.join(option.choices)}": option.help for flag, option in OPTIONS.items()}
+    rows = [f"  {flag:{max(map(len, flags))}}  {text}" for flag, text in flags.items()]
+    return "\n".join(
+        [_USAGE, "", "Run a program as `python` does, with `import tensorflow` giving stillflow.", "", *rows]
+    )
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"{_USAGE}\nstillflow run: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def main(words: list[str]) -> None:
+    while words and words[0].startswith("-") and words[0] not in ("-m", "-c", "-"):
+        flag, has_value, value = words.pop(0).partition("=")
+        if flag == "--":
+            break
+        if flag in ("-h", "--help"):
+            print(help_text())
+            return
+        if flag == "-u":
+            sys.stdout.reconfigure(write_through=True, line_buffering=True)  # type: ignore[union-attr]
+            continue
+        if flag not in OPTIONS:
+            _refuse(f"there is no option {flag}. The script's own options go after its name.")
+        option = OPTIONS[flag]
+        if option.choices and not has_value and words:
+            value = words.pop(0)
+        if value not in (option.choices or ("",)):
+            _refuse(f"{flag} takes {' or '.join(option.choices) or 'no value'}, not {value!r}.")
+        os.environ[option.variable] = value or "1"
+    if not words:
+        _refuse("name a script to run.")
+    scripts.run(words)

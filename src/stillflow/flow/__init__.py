@@ -1,0 +1,1 @@
+"""Conds, loops, TensorArray and `tf.gradients`."""

@@ -1,0 +1,1 @@
+"""Bytes on disk, in TensorFlow's formats. Nothing here knows of graphs."""

@@ -1,0 +1,1 @@
+"""Graphs, their nodes and scopes, and the registries through which ops plug in."""

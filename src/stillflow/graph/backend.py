@@ -1,0 +1,82 @@
+"""The array namespace that kernels compute with: NumPy's functions, and a few that NumPy and JAX spell differently."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy array, or a JAX tracer."""
+
+Combine: TypeAlias = Literal["set", "add", "subtract", "multiply", "divide", "min", "max"]
+_UFUNCS: dict[str, np.ufunc] = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
+_UFUNCS |= {"min": np.minimum, "max": np.maximum}
+
+
+class Backend:
+    """The NumPy namespace. The compiler's subclass gives `jax.numpy` instead, and also `xp.jax` and `xp.lax`."""
+
+    traced = False
+    _module: Any = np
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._module, name)
+        setattr(self, name, value)
+        return value
+
+    @property
+    def special(self) -> Any:
+        """`scipy.special`, or JAX's version of it."""
+        import scipy.special
+
+        return scipy.special
+
+    def check(self, ok: Array, message: Callable[[], str]) -> None:
+        """Fail the run unless the scalar `ok` is true. `message` is only ever called on NumPy values."""
+        if not ok:
+            raise ValueError(message())
+
+    def check_range(self, indices: Array, limit: Any, what: str = "indices") -> None:
+        """Fail the run unless every index is in [0, limit). `limit` may be one per position of the last axis."""
+        outside = (indices < 0) | (indices >= limit)
+
+        def message() -> str:
+            place = tuple(np.argwhere(outside)[0].tolist())
+            bound = np.broadcast_to(limit, indices.shape)[place]
+            return f"{what}[{','.join(map(str, place))}] = {indices[place]} is not in [0, {bound})"
+
+        self.check(~outside.any(), message)
+
+    def scatter(self, target: Array, index: Any, updates: Array, combine: Combine = "set") -> Array:
+        """`target[index] (combine)= updates`, counting repeats. On NumPy `target` is changed, so pass your own."""
+        if combine == "set":
+            target[index] = updates
+        elif combine in ("add", "subtract") and _are_many_rows(target, index, updates):
+            rows, sums = sum_repeats(index.reshape(-1), updates.reshape(index.size, -1))
+            target[rows] = _UFUNCS[combine](target[rows], sums.reshape(-1, *target.shape[1:]))
+        else:
+            _UFUNCS[combine].at(target, index, updates)
+        return target
+
+
+def _are_many_rows(target: np.ndarray, index: Any, updates: np.ndarray) -> bool:
+    if not isinstance(index, np.ndarray) or target.ndim < 2 or np.size(updates) < 512:
+        return False
+    return updates.shape == index.shape + target.shape[1:]
+
+
+def sum_repeats(index: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct indices, and the sum of the rows of each: many times faster than `np.add.at` on a matrix."""
+    distinct, first, inverse = np.unique(index, return_index=True, return_inverse=True)
+    sums = rows[first]
+    if len(distinct) < len(index):
+        later = np.ones(len(index), bool)
+        later[first] = False
+        places = inverse[later, None] * rows.shape[1] + np.arange(rows.shape[1])
+        np.add.at(sums.reshape(-1), places.reshape(-1), rows[later].reshape(-1))
+    return distinct, sums
+
+
+NUMPY = Backend()

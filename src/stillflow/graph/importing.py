@@ -1,0 +1,161 @@
+"""Adding the nodes of a GraphDef to a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from stillflow.base import shapes
+from stillflow.base.errors import NotFoundError
+from stillflow.graph import inference
+from stillflow.graph.conversion import convert
+from stillflow.graph.defaults import get_default_graph, name_scope
+from stillflow.graph.graph import Graph, read_attrs
+from stillflow.graph.operation import Operation
+from stillflow.graph.tensor import Tensor
+
+
+def _parse(reference: str) -> tuple[str, int]:
+    """A node's name and an output's number, which is -1 for a control input."""
+    if reference.startswith("^"):
+        return reference[1:], -1
+    name, _, index = reference.partition(":")
+    return name, int(index or 0)
+
+
+def _in_order(nodes: Mapping[str, Any], mapped: Iterable[tuple[str, int]]) -> list[Any]:
+    """The nodes, each after its inputs but for loops' back edges, and otherwise as they were given."""
+    done: dict[str, Any] = {}
+    mapped, path = set(mapped), dict[str, Any]()
+    for root in nodes:
+        pending = [root]
+        while pending:
+            name = pending[-1]
+            if name in done or name in path:
+                pending.pop()
+                if name in path:
+                    done[name] = path.pop(name)
+                continue
+            path[name] = nodes[name]
+            for source, index in reversed([_parse(text) for text in nodes[name].input]):
+                if source not in nodes and (source, index) not in mapped:
+                    raise ValueError(f"Node {name!r}: Unknown input node {source!r}")
+                if source in nodes and not nodes[source].op.endswith("NextIteration"):
+                    if source in path:
+                        raise ValueError(f"The graph has a cycle: {', '.join(list(path)[list(path).index(source) :])}")
+                    pending.append(source)
+    return list(done.values())
+
+
+class _Import:
+    def __init__(self, graph: Graph, prefix: str, mapped: dict[tuple[str, int], Any]) -> None:
+        self.graph, self.prefix, self.mapped = graph, prefix, mapped
+        self.made: dict[str, Operation] = {}
+        self.back_edges: list[tuple[Operation, int, tuple[str, int]]] = []
+
+    def find(self, source: tuple[str, int]) -> Any:
+        name, index = source
+        if source in self.mapped:
+            return self.mapped[source]
+        if index >= len(self.made[name].outputs):
+            raise ValueError(f"{name!r} has {len(self.made[name].outputs)} outputs, so {name}:{index} does not exist.")
+        return self.made[name] if index < 0 else self.made[name].outputs[index]
+
+    def add(self, stored: Any) -> None:
+        graph, kind = self.graph, self.graph._op_class(stored.op)
+        assert kind is not None
+        sources = [_parse(text) for text in stored.input]
+        data = [source for source in sources if source[1] >= 0]
+        ahead = [i for i, source in enumerate(data) if source[0] not in self.made and source not in self.mapped]
+        # A loop's Merge has its first input twice until the loop is complete.
+        stand_in = next((source for i, source in enumerate(data) if i not in ahead), None)
+        if ahead and (stand_in is None or not stored.op.endswith("Merge")):
+            raise ValueError(f"Node {stored.name!r} takes a NextIteration as input, but is not a loop's Merge.")
+        inputs = [self.find(stand_in if i in ahead else source) for i, source in enumerate(data)]  # type: ignore[arg-type]
+        try:
+            attrs = read_attrs(kind, stored.attr, inputs)
+            _check_inputs(kind.schema(), attrs, inputs)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Node {stored.name!r}: {error}") from None
+        with name_scope(None):
+            name = graph.unique_name(self.prefix + stored.name)
+        if "frame_name" in attrs:
+            attrs["frame_name"] = self.prefix + attrs["frame_name"]
+        if self.prefix and attrs.get("shared_name") == stored.name:
+            attrs["shared_name"] = name
+        node = self.made[stored.name] = Operation(graph, kind, name, inputs, attrs)
+        for key in stored.attr.keys() - attrs.keys():
+            if not key.startswith("_"):
+                raise ValueError(f"Node {stored.name!r} has the attribute {key!r}, which {stored.op} does not take.")
+            if key != "_output_shapes":
+                node._set_attr(key, stored.attr[key])
+        inference.infer_outputs(node)
+        for tensor, shape in zip(
+            node.outputs, stored.attr["_output_shapes"].list.shape if "_output_shapes" in stored.attr else ()
+        ):
+            if shapes.compatible(tensor._dims, shapes.as_dims(shape)):
+                tensor.set_shape(shape)
+        node.device = stored.device
+        graph._admit(node)
+        node._add_control_inputs(getattr(x, "op", x) for x in map(self.find, sources[len(data) :]))
+        node._colocation = tuple(self.prefix + other for other in node._colocation)
+        graph._apply_scopes(node)
+        graph._insert(node)
+        self.back_edges += [(node, place, data[place]) for place in ahead]
+
+
+def _check_inputs(schema: Any, attrs: dict[str, Any], inputs: list[Tensor]) -> None:
+    expected = [dtype for arg in schema.inputs for dtype in arg.dtypes(attrs)]
+    if len(expected) != len(inputs):
+        raise ValueError(f"{schema.name} takes {len(expected)} inputs, not {len(inputs)}.")
+    for place, (dtype, tensor) in enumerate(zip(expected, inputs)):
+        if not dtype.is_compatible_with(tensor.dtype):
+            raise ValueError(
+                f"Input {place} was passed {tensor.dtype.name} from {tensor.name}, but must be {dtype.name}."
+            )
+
+
+def import_graph_def(
+    graph_def: Any,
+    input_map: dict[str, Any] | None = None,
+    return_elements: Iterable[str] | None = None,
+    name: str | None = None,
+    op_dict: Any = None,
+    producer_op_list: Any = None,
+) -> list[Any] | None:
+    """Add a GraphDef's nodes to the default graph, under the scope `name`, with `input_map` in place of some tensors.
+
+    Returns the tensors and operations named in `return_elements`. `op_dict` and `producer_op_list` have no effect.
+    """
+    if not hasattr(graph_def, "node"):
+        raise TypeError("graph_def must be a GraphDef proto.")
+    if not isinstance(input_map, dict | None) or not all(isinstance(key, str) for key in input_map or ()):
+        raise TypeError("input_map must be a dictionary mapping strings to Tensor objects.")
+    nodes = {stored.name: stored for stored in graph_def.node}
+    if len(nodes) < len(graph_def.node):
+        twice = [stored.name for stored in graph_def.node if nodes[stored.name] is not stored]
+        raise ValueError(f"Node names are not unique: {', '.join(twice)}")
+    with name_scope(name, "import", list((input_map or {}).values())) as prefix:
+        graph = get_default_graph()
+        graph._check_not_finalized()
+        if unknown := sorted({stored.op for stored in graph_def.node if graph._op_class(stored.op) is None}):
+            raise NotFoundError.of(f"Op type not registered: {', '.join(unknown)}")
+        if absent := [key for key in input_map or () if _parse(key)[0] not in nodes]:
+            raise ValueError(f"Attempted to map inputs that were not found in graph_def: {absent}")
+        with name_scope("_inputs" if prefix and input_map else prefix):
+            mapped = {_parse(k): x if isinstance(x, Operation) else convert(x) for k, x in (input_map or {}).items()}
+        job = _Import(graph, prefix, mapped)
+        producer, graph._producer = graph._producer, graph_def.versions.producer
+        try:
+            for stored in _in_order(nodes, mapped):
+                job.add(stored)
+        finally:
+            graph._producer = producer
+    for node, place, source in job.back_edges:
+        node._update_input(place, job.find(source))
+    if return_elements is None:
+        return None
+    wanted = [_parse(text) if ":" in text else (text, -1) for text in return_elements]
+    if absent := [name for name, _ in wanted if name not in nodes]:
+        raise ValueError(f"Requested return elements were not found in graph_def: {absent}")
+    return [job.find(source) for source in wanted]

@@ -1,0 +1,1 @@
+"""Starting a user's program with `tensorflow` in place."""

@@ -1,0 +1,1 @@
+"""Composites: everything that is built from ops, variables and sessions."""

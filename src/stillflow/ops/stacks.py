@@ -1,0 +1,98 @@
+"""Stacks, on which a loop leaves its values for its gradient."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from stillflow.graph.authoring import *
+
+
+class Rows:
+    """Values of one shape that a compiled loop pushed: the first `count` rows of a buffer, or one value repeated."""
+
+    def __init__(self, count: int, buffer: Any = None, repeated: Any = None) -> None:
+        self.count, self.buffer, self.repeated = count, buffer, repeated
+
+    def last(self) -> np.ndarray:
+        return self.repeated if self.buffer is None else np.array(np.asarray(self.buffer)[self.count - 1])
+
+
+class Stack:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.items: list[Any] = []  # arrays, handles and Rows
+        self.size = 0
+
+    def push(self, item: Any, count: int = 1) -> None:
+        if 0 <= self.limit < self.size + count:
+            raise ValueError(f"The stack overflowed its max_size ({self.limit})")
+        self.items.append(item)
+        self.size += count
+
+    def pop(self) -> Any:
+        if not self.items:
+            raise ValueError("The stack is empty")
+        top = self.items[-1]
+        value = top.last() if type(top) is Rows else top
+        self.drop(1)
+        return value
+
+    def drop(self, count: int) -> None:
+        """Forget `count` values, all of which the top item holds."""
+        top = self.items[-1]
+        self.size -= count
+        if type(top) is Rows and top.count > count:
+            top.count -= count
+        else:
+            self.items.pop()
+
+
+@op("max_size: int32 -> handle: resource")
+class StackV2(Op):
+    stateful = True
+    elem_type: DType
+    stack_name: str = ""
+
+    def infer(self, *max_size: Partial) -> Dims:
+        return (2,)
+
+    def run(self, context: Any, max_size: Any = -1) -> Stack:
+        return Stack(int(max_size))
+
+
+@op("handle: resource, elem: T -> output: T")
+class StackPushV2(Op):
+    buffered, checks_at_run = True, False
+    swap_memory: bool = False  # no effect on results
+
+    def infer(self, handle: Partial, elem: Partial) -> Dims:
+        return elem.dims
+
+    def kernel(self, xp: Backend, handle: Stack, elem: Array) -> Array:
+        handle.push(elem)
+        return elem
+
+
+@op("handle: resource -> elem: elem_type")
+class StackPopV2(Op):
+    buffered, checks_at_run = True, False
+    elem_type: DType
+
+    def kernel(self, xp: Backend, handle: Stack) -> Array:
+        return handle.pop()
+
+
+@op("handle: resource -> ")
+class StackCloseV2(Op):
+    stateful = True
+
+    def run(self, context: Any, handle: Stack) -> None:
+        handle.items, handle.size = [], 0
+
+
+derive("Stack", StackV2, " -> handle: Ref(string)")
+derive("StackPush", StackPushV2, "handle: Ref(string), elem: T -> output: T")
+derive("StackPop", StackPopV2, "handle: Ref(string) -> elem: elem_type")
+derive("StackClose", StackCloseV2, "handle: Ref(string) -> ")

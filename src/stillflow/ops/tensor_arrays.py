@@ -1,0 +1,286 @@
+"""The ops behind TensorArray: a list of tensors that lasts for one run, in which each place is written once."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from stillflow.base import shapes
+from stillflow.base.errors import UnimplementedError
+from stillflow.graph.authoring import *
+
+_FLOW = np.zeros((), np.float32)
+_FLOW.flags.writeable = False
+
+
+class Elements:
+    """A TensorArray's contents. One that holds gradients adds up its writes, and reads zeros where it has none."""
+
+    def __init__(self, name: str, dtype: DType, size: int, dims: Dims, forward: Elements | None = None) -> None:
+        self.name, self.dtype, self.dims, self.forward = name, dtype, dims, forward
+        self.items: list[Any] = [None] * size
+        self.shapes: list[Any] = [None] * size
+        self.read_already: set[int] = set()
+        self.gradients: dict[str, Elements] = {}
+        self.grows = self.same_shapes = self.closed = False
+        self.clears = True
+        self.writes = 0
+        self.packed: tuple[int, Any] = (-1, None)  # all the elements as one array, as of so many writes
+
+    def __len__(self) -> int:
+        if self.closed:
+            raise ValueError(f"TensorArray {self.name} has already been closed.")
+        if self.forward is not None:
+            self._reach(len(self.forward.items))
+        return len(self.items)
+
+    def _reach(self, size: int) -> None:
+        extra = [None] * (size - len(self.items))
+        self.items += extra
+        self.shapes += extra
+
+    def gradient(self, source: str) -> Elements:
+        if source not in self.gradients:
+            self.gradients[source] = Elements(f"{self.name}@{source}", self.dtype, 0, self.dims, self)
+        return self.gradients[source]
+
+    def shape_at(self, index: int) -> Dims:
+        """The shape that reading `index` would give."""
+        if self.shapes[index] is None and self.forward is not None:
+            return self.forward.shape_at(index)
+        return self.dims if self.shapes[index] is None else self.shapes[index]
+
+    def write(self, index: int, value: Array) -> None:
+        if index >= len(self) and self.grows:
+            self._reach(index + 1)
+        problem = None
+        if not 0 <= index < len(self.items):
+            problem = f"it is not resizeable and its size is {len(self.items)}"
+        elif value.dtype != self.dtype.numpy:
+            problem = f"its dtype is {self.dtype.name} and the value's is {value.dtype}"
+        elif value.shape != self.dims and not shapes.compatible(self.dims, value.shape):
+            problem = f"its elements have shape {shapes.describe(self.dims)} and the value has {value.shape}"
+        elif index in self.read_already:
+            problem = "that index has already been read"
+        elif self.items[index] is not None and (self.forward is None or self.shapes[index] != value.shape):
+            problem = "that index has already been written to"
+        if problem:
+            raise ValueError(f"Could not write to index {index} of TensorArray {self.name}: {problem}.")
+        self.items[index] = value if self.items[index] is None else np.asarray(self.items[index] + value)
+        self.shapes[index] = value.shape
+        self.writes += 1
+        if self.same_shapes:
+            self.dims = value.shape
+
+    def read(self, index: int) -> Array:
+        if not 0 <= index < len(self):
+            raise ValueError(f"Tried to read from index {index} but array size is: {len(self)}")
+        value = self.items[index]
+        if self.clears and index in self.read_already:
+            raise ValueError(
+                f"Could not read index {index} of TensorArray {self.name} twice, because it was cleared after a "
+                "previous read. Make the array with clear_after_read=False."
+            )
+        if value is None:
+            dims: Any = self.shape_at(index)
+            if not fully_known(dims):
+                raise ValueError(f"Could not read index {index} of TensorArray {self.name}: it was never written.")
+            value = np.full(dims, b"" if self.dtype is dtypes.string else 0, self.dtype.numpy)
+        self.read_already.add(index)
+        if self.clears:
+            self.items[index] = None
+        return value
+
+    def read_all(self, indices: Any, dtype: DType, dims: Dims) -> list[Array]:
+        if dtype is not self.dtype:
+            raise ValueError(f"TensorArray dtype is {self.dtype.name} but Op requested dtype {dtype.name}.")
+        self.dims = merge(self.dims, dims)
+        return [self.read(index) for index in indices]
+
+    def nothing(self, dims: Any) -> np.ndarray:
+        if not fully_known(dims):
+            raise UnimplementedError.of(
+                f"TensorArray {self.name} is empty, and its element shape {shapes.describe(dims)} is not fully known."
+            )
+        return np.empty((0, *dims), self.dtype.numpy)
+
+
+def _gradient_handle(op: Operation, flow: Tensor) -> Any:
+    """The array for this call of `tf.gradients`, which is told from other calls by its name scope."""
+    scopes = get_default_graph().get_name_scope().split("/")
+    depth = max((i for i, scope in enumerate(scopes) if scope.startswith("gradients")), default=0)
+    return raw.TensorArrayGradV3(op.inputs[0], flow, source="/".join(scopes[: depth + 1]))
+
+
+@op("size: int32 -> handle: resource, flow: float32")
+class TensorArrayV3(Op):
+    stateful, differentiable = True, False
+    dtype: DType
+    element_shape: Dims = None
+    dynamic_size: bool = False
+    clear_after_read: bool = True
+    identical_element_shapes: bool = False
+    tensor_array_name: str = ""
+
+    def infer(self, size: Partial) -> list[Dims]:
+        size.ranked(0)
+        return [(2,), ()]
+
+    def run(self, context: Any, size: Array) -> list[Any]:
+        if size < 0:
+            raise ValueError(f"Size should be >= 0, but is {size}.")
+        array = Elements(self.tensor_array_name or self.node.name, self.dtype, int(size), self.element_shape)
+        array.grows, array.clears = self.dynamic_size, self.clear_after_read
+        array.same_shapes = self.identical_element_shapes
+        return [array, _FLOW]
+
+
+@op("handle: resource, flow_in: float32 -> grad_handle: resource, flow_out: float32")
+class TensorArrayGradV3(Op):
+    stateful, derives, differentiable, checks_at_run = True, True, False, False
+    source: str
+
+    def infer(self, handle: Partial, flow_in: Partial) -> list[Dims]:
+        return [(2,), ()]
+
+    def run(self, context: Any, handle: Elements, flow_in: Array = None) -> list[Any]:
+        return [handle.gradient(self.source), _FLOW]
+
+
+@op("handle: resource, index: int32, flow_in: float32 -> value: dtype")
+class TensorArrayReadV3(Op):
+    buffered, checks_at_run = True, False
+    dtype: DType
+
+    def infer(self, handle: Partial, index: Partial, flow_in: Partial) -> Dims:
+        index.ranked(0)
+        return None
+
+    def kernel(self, xp: Backend, handle: Elements, index: Array, flow_in: Array) -> Array:
+        if handle.dtype is not self.dtype:
+            raise ValueError(f"TensorArray dtype is {handle.dtype.name} but Op requested dtype {self.dtype.name}.")
+        return handle.read(index if xp.traced else int(index))
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
+        handle, flow = _gradient_handle(op, op.inputs[2])
+        return [None, None, raw.TensorArrayWriteV3(handle, op.inputs[1], dy, flow)]
+
+
+@op("handle: resource, index: int32, value: T, flow_in: float32 -> flow_out: float32")
+class TensorArrayWriteV3(Op):
+    buffered, checks_at_run = True, False
+
+    def infer(self, handle: Partial, index: Partial, value: Partial, flow_in: Partial) -> Dims:
+        return index.ranked(0)
+
+    def kernel(self, xp: Backend, handle: Elements, index: Array, value: Array, flow_in: Array) -> Array:
+        handle.write(index if xp.traced else int(index), value)
+        return flow_in
+
+    def gradient(self, op: Operation, dflow: Tensor) -> list[Tensor | None]:
+        handle, flow = _gradient_handle(op, _after(dflow, op))
+        return [None, None, raw.TensorArrayReadV3(handle, op.inputs[1], flow, dtype=self.T), dflow]
+
+
+def _after(dflow: Tensor, write: Operation) -> Tensor:
+    """The gradient's flow, made to wait for the write: the forward array must know the shapes of its elements."""
+    with control_dependencies([write] if write._control_flow_context is get_default_graph()._scopes.context else []):
+        return raw.Identity(dflow)
+
+
+class _Whole(Op):
+    stateful = True
+
+
+@op("handle: resource, indices: int32, flow_in: float32 -> value: dtype")
+class TensorArrayGatherV3(_Whole):
+    dtype: DType
+    element_shape: Dims = None
+
+    def infer(self, handle: Partial, indices: Partial, flow_in: Partial) -> Dims:
+        indices.ranked(1)
+        return None
+
+    def run(self, context: Any, handle: Elements, indices: Array, flow_in: Array) -> Array:
+        items = handle.read_all(indices.tolist(), self.dtype, self.element_shape)
+        merge(None, *{item.shape for item in items})
+        return np.stack(items) if items else handle.nothing(handle.dims)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
+        handle, flow = _gradient_handle(op, op.inputs[2])
+        return [None, None, raw.TensorArrayScatterV3(handle, op.inputs[1], dy, flow)]
+
+
+@op("handle: resource, indices: int32, value: T, flow_in: float32 -> flow_out: float32")
+class TensorArrayScatterV3(_Whole):
+    def infer(self, handle: Partial, indices: Partial, value: Partial, flow_in: Partial) -> Dims:
+        same_size(indices.ranked(1)[0], (value.at_least(1) or (None,))[0])
+        return ()
+
+    def run(self, context: Any, handle: Elements, indices: Array, value: Array, flow_in: Array) -> Array:
+        if not len(value) and shapes.compatible(handle.dims, value.shape[1:]):
+            handle.dims = value.shape[1:]
+        for row, index in enumerate(indices.tolist()):
+            handle.write(index, value[row, ...])
+        return flow_in
+
+    def gradient(self, op: Operation, dflow: Tensor) -> list[Tensor | None]:
+        handle, flow = _gradient_handle(op, _after(dflow, op))
+        return [None, None, raw.TensorArrayGatherV3(handle, op.inputs[1], flow, dtype=self.T), dflow]
+
+
+@op("handle: resource, flow_in: float32 -> value: dtype, lengths: int64")
+class TensorArrayConcatV3(_Whole):
+    dtype: DType
+    element_shape_except0: Dims = None
+
+    def infer(self, handle: Partial, flow_in: Partial) -> list[Dims]:
+        return [None, (None,)]
+
+    def run(self, context: Any, handle: Elements, flow_in: Array) -> list[Array]:
+        items = handle.read_all(range(len(handle)), self.dtype, None)
+        return [np.concatenate(items) if items else handle.nothing(self.element_shape_except0), list(map(len, items))]
+
+    def gradient(self, op: Operation, dy: Tensor, dlengths: Any) -> list[Tensor | None]:
+        handle, flow = _gradient_handle(op, op.inputs[1])
+        return [None, raw.TensorArraySplitV3(handle, dy, op.outputs[1], flow)]
+
+
+@op("handle: resource, value: T, lengths: int64, flow_in: float32 -> flow_out: float32")
+class TensorArraySplitV3(_Whole):
+    def infer(self, handle: Partial, value: Partial, lengths: Partial, flow_in: Partial) -> Dims:
+        lengths.ranked(1)
+        return ()
+
+    def run(self, context: Any, handle: Elements, value: Array, lengths: Array, flow_in: Array) -> Array:
+        if not value.ndim or lengths.sum() != len(value):
+            raise ValueError(f"The lengths {lengths.tolist()} do not add up to the rows of shape {list(value.shape)}")
+        if len(lengths) != len(handle) and not (handle.grows and len(lengths) > len(handle)):
+            raise ValueError(f"There are {len(lengths)} lengths for a TensorArray of size {len(handle)}")
+        for index, (end, length) in enumerate(zip(np.cumsum(lengths), lengths)):
+            handle.write(index, value[end - length : end])
+        return flow_in
+
+    def gradient(self, op: Operation, dflow: Tensor) -> list[Tensor | None]:
+        handle, flow = _gradient_handle(op, _after(dflow, op))
+        return [None, raw.TensorArrayConcatV3(handle, flow, dtype=self.T)[0], None, dflow]
+
+
+@op("handle: resource, flow_in: float32 -> size: int32")
+class TensorArraySizeV3(_Whole):
+    differentiable = False
+
+    def infer(self, handle: Partial, flow_in: Partial) -> Dims:
+        return ()
+
+    def run(self, context: Any, handle: Elements, flow_in: Array) -> int:
+        return len(handle)
+
+
+@op("handle: resource -> ")
+class TensorArrayCloseV3(_Whole):
+    differentiable = False
+
+    def run(self, context: Any, handle: Elements) -> None:
+        handle.closed = True

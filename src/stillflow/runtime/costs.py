@@ -1,0 +1,73 @@
+"""Estimates of time, from shapes alone, so that the run at which a part changes tier never depends on the clock."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from stillflow.runtime.steps import Step
+
+# Seconds, as measured on two cores of a current x86 server. Only their proportions matter much.
+_NUMPY_PER_STEP, _NUMPY_PER_BYTE, _NUMPY_PER_FLOP = 3e-6, 5e-11, 1.2e-11
+_XLA_PER_STEP, _XLA_PER_BYTE, _XLA_PER_FLOP = 2e-7, 1.5e-11, 1e-11
+_CALL, _CALL_PER_ARRAY = 5e-5, 2.5e-6
+_COMPILE, _COMPILE_PER_STEP = 0.15, 2.5e-3
+
+
+@dataclass
+class Cost:
+    """The time of one run on each tier, and the number of steps that a compile would have to deal with."""
+
+    numpy: float = 0
+    xla: float = 0
+    steps: int = 0
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(self.numpy + other.numpy, self.xla + other.xla, self.steps + other.steps)
+
+    def count(self, step: Step, inputs: Sequence[Any], outputs: Sequence[Any], folds: bool) -> None:
+        """Add one step. If it `folds`, a trace works it out and the executable is spared it."""
+        self.numpy += _NUMPY_PER_STEP
+        if folds:
+            return
+        op = step.op
+        partly_read = {place + op.random for place in op.positions(op.samples)}
+        size = sum(_bytes(x) for place, x in enumerate((*inputs, *outputs)) if place not in partly_read)
+        flops = step.bound(op.flops)(outputs[0] if outputs else None, *inputs)
+        self.numpy += size * op.passes * _NUMPY_PER_BYTE + flops * _NUMPY_PER_FLOP
+        self.xla += _XLA_PER_STEP + size * math.sqrt(op.passes) * _XLA_PER_BYTE + flops * _XLA_PER_FLOP
+        self.steps += 1
+
+    def compile_time(self) -> float:
+        return _COMPILE + _COMPILE_PER_STEP * self.steps * (1 + self.steps / 2000)
+
+
+def _bytes(value: Any) -> int:
+    shape = getattr(value, "shape", None)
+    return 0 if shape is None else math.prod(shape) * 4
+
+
+class Schedule(NamedTuple):
+    """The runs at which a compile starts, and at which its executable takes over."""
+
+    start: float = math.inf
+    switch: float = math.inf
+
+
+def call_time(arrays: int) -> float:
+    return _CALL + _CALL_PER_ARRAY * arrays
+
+
+def schedule(cost: Cost, overhead: float, signatures: int) -> Schedule:
+    """Compile once the time that it would have saved so far is a fair share of what it takes.
+
+    A part with one set of shapes will probably go on running, so a small share is enough. Among many sets, one that
+    comes again may do so by chance.
+    """
+    gain = cost.numpy - cost.xla - overhead
+    if gain < 0.15 * cost.numpy:
+        return Schedule()
+    start = max(2, math.ceil((0.05 if signatures <= 4 else 1) * cost.compile_time() / gain))
+    return Schedule(start, start + math.ceil(0.25 * cost.compile_time() / cost.numpy))

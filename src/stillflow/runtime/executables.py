@@ -1,0 +1,123 @@
+"""A compiled part, and the passing of values, variables and random streams in and out of executables."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from stillflow.base.errors import InternalError, ResourceExhaustedError
+from stillflow.base.literals import frozen
+from stillflow.runtime import engine
+from stillflow.runtime.arguments import Kind, Spec
+from stillflow.runtime.steps import Step
+from stillflow.runtime.tracing import Opaque, Trace, TracedCell, TracedStream, is_traced, jnp
+
+
+class Passing:
+    """The order of an executable's arguments: donated variables, other variables, arrays, and the streams' states."""
+
+    def __init__(self, specs: Sequence[Spec]) -> None:
+        def places(kind: Kind) -> list[int]:
+            return [place for place, spec in enumerate(specs) if spec.kind is kind and spec.shape is not None]
+
+        self.specs = specs
+        self.donated, self.read, self.constants, self.arrays = map(
+            places, (Kind.WRITTEN, Kind.READ, Kind.CONSTANT, Kind.ARRAY)
+        )
+        self.written = [place for place, spec in enumerate(specs) if spec.kind is Kind.WRITTEN]
+        self.streams = [place for place, spec in enumerate(specs) if spec.kind is Kind.STREAM]
+        self._passed = self.donated + self.read + self.constants + self.arrays
+
+    def position(self, place: int) -> int:
+        """Where among the arguments this input is."""
+        return self._passed.index(place)
+
+    def abstract(self) -> list[Any]:
+        specs = [self.specs[place] for place in self._passed]
+        arguments = [engine.abstract(spec.shape, getattr(spec.dtype, "numpy", spec.dtype)) for spec in specs]
+        return arguments + [engine.abstract((len(self.streams), 3), np.uint64)] * bool(self.streams)
+
+    def bind(self, trace: Trace, slots: Sequence[int], arguments: Sequence[Any]) -> None:
+        """Fill the trace's input slots from tracers for `abstract()`."""
+        passed = dict(zip(self._passed, arguments))
+        for place, (slot, spec) in enumerate(zip(slots, self.specs)):
+            value = passed.get(place, spec.value)
+            if spec.kind in (Kind.READ, Kind.WRITTEN):
+                value = TracedCell(trace.xp, spec.dtype, value)
+            elif spec.kind is Kind.STREAM:
+                value = TracedStream(trace.xp, arguments[len(self._passed)][self.streams.index(place)])
+            trace.values[slot] = Opaque() if spec.kind is Kind.OPAQUE else value
+
+    def samples_used(self, trace: Trace, slots: Sequence[int]) -> Any:
+        used = [trace.values[slots[place]].used for place in self.streams]
+        return (jnp if any(map(is_traced, used)) else np).array(used, np.uint64)
+
+    def arguments(self, values: Sequence[Any], slots: Sequence[int]) -> list[Any]:
+        arguments = [engine.resident(values[slots[place]], True) for place in self.donated]
+        arguments += [engine.resident(values[slots[place]]) for place in self.read]
+        arguments += [engine.resident_constant(values[slots[place]]) for place in self.constants]
+        arguments += [values[slots[place]] for place in self.arrays]
+        if self.streams:
+            arguments.append(np.array([values[slots[place]].state for place in self.streams]))
+        return arguments
+
+    def advance_streams(self, values: Sequence[Any], slots: Sequence[int], used: Any) -> None:
+        for place, samples in zip(self.streams, np.asarray(used).tolist()):
+            values[slots[place]].reserve(samples)
+
+
+def call(compiled: Any, arguments: Sequence[Any]) -> Iterator[Any]:
+    """Run to the end, so that the caller may change the arrays that it passed."""
+    try:
+        outputs = compiled(*arguments)
+        if outputs:
+            outputs[-1].block_until_ready()
+    except engine.jax.errors.JaxRuntimeError as error:
+        kind = ResourceExhaustedError if "RESOURCE_EXHAUSTED" in str(error) else InternalError
+        raise kind.of(str(error)) from None
+    return iter(outputs)
+
+
+class PartExecutable:
+    """Works by places in the lists of input and result slots, so that any part of the same structure can use it."""
+
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        inputs: Sequence[int],
+        specs: Sequence[Spec],
+        results: Sequence[int],
+        concrete: Collection[int],
+    ) -> None:
+        self._passing = passing = Passing(specs)
+
+        def function(*arguments: Any) -> list[Any]:
+            trace = Trace(concrete)
+            passing.bind(trace, inputs, arguments)
+            trace.run(steps)
+            cells = {place: trace.values[inputs[place]] for place in passing.written}
+            self._updates = [(place, cell.shape) for place, cell in cells.items() if cell.shape is not None]
+            rest = [trace.xp.failed, passing.samples_used(trace, inputs), *(trace.values.get(slot) for slot in results)]
+            # What the trace has worked out is kept here; None and Ellipsis stand for nothing and for an output.
+            self._known = [... if is_traced(x) else x if x is None else frozen(np.array(x)) for x in rest]
+            return [cells[place].value for place, _ in self._updates] + [x for x in rest if is_traced(x)]
+
+        self._compiled = engine.compile_function(function, passing.abstract(), len(passing.donated))
+
+    def __call__(self, values: list[Any], inputs: Sequence[int], results: Sequence[int]) -> int | None:
+        """Fill the result slots and update the variables. Gives the place of the step whose check failed, if any."""
+        with engine.wide_types(True):
+            outputs = call(self._compiled, self._passing.arguments(values, inputs))
+        for (place, shape), buffer in zip(self._updates, outputs):
+            cell = values[inputs[place]]
+            cell.buffer, cell.host, cell.shape = buffer, None, shape
+        rest: list[Any] = [np.asarray(next(outputs)) if x is ... else x for x in self._known]
+        failed, used, *computed = rest
+        if failed >= 0:
+            return int(failed)
+        self._passing.advance_streams(values, inputs, used)
+        for slot, value in zip(results, computed):
+            values[slot] = value
+        return None

@@ -1,0 +1,22 @@
+"""Turns what a kernel raised into the error that TensorFlow would raise, with the node and the user's line."""
+
+from __future__ import annotations
+
+from stillflow.base import errors
+from stillflow.graph.operation import Operation
+
+
+def located(error: Exception, node: Operation) -> errors.OpError:
+    if isinstance(error, errors.OpError) and error.op is not None:
+        return error
+    place = f"\n\t [[node {node.name} ({node.type})]]"
+    if node._line is not None:
+        place += f", made at\n{node._line.quoted()}"
+    if isinstance(error, errors.OpError):
+        return type(error)(None, node, error.message + place, error.error_code)
+    if isinstance(error, MemoryError):
+        return errors.ResourceExhaustedError(None, node, f"OOM: {error}{place}")
+    if isinstance(error, ValueError | IndexError | OverflowError):
+        return errors.InvalidArgumentError(None, node, f"{error}{place}")
+    internal = errors.InternalError(None, node, f"{type(error).__name__}: {error}{place}")
+    return internal.with_traceback(error.__traceback__)

@@ -1,0 +1,108 @@
+"""A stretch of steps that runs on NumPy until it is hot, and then as one executable."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from stillflow.base.errors import InvalidArgumentError
+from stillflow.ops.cells import Cell
+from stillflow.ops.philox import Stream
+from stillflow.runtime import compiler, costs
+from stillflow.runtime.arguments import Inputs
+from stillflow.runtime.failures import located
+from stillflow.runtime.heat import Variant, Variants, fingerprint
+from stillflow.runtime.interpreter import Frees, interpret, survey
+from stillflow.runtime.resources import Claim
+from stillflow.runtime.runs import Run
+from stillflow.runtime.steps import Choose, Step, holds
+
+
+def with_copied_state(values: list[Any]) -> list[Any]:
+    """The same values, but such that running steps on them leaves the variables and random streams alone."""
+    return [value.copy() if type(value) in (Cell, Stream) else value for value in values]
+
+
+def unexplained(step: Step) -> Exception:
+    return located(InvalidArgumentError.of(f"{step.node.type} was given a value that it does not accept."), step.node)
+
+
+class CompilablePart:
+    wanted: frozenset[int] = frozenset()
+    """Predicates that the part would have to know in order to compile."""
+
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        frees: Sequence[Frees],
+        results: list[int],
+        concrete: set[int],
+        presets: Sequence[Any],
+    ) -> None:
+        self.steps, self.results, self.concrete = steps, results, concrete
+        self.inputs = Inputs(steps, concrete, presets)
+        self.structure = fingerprint(steps, self.inputs.slots, presets, results, self.inputs.static)
+        self.cost = costs.Cost()
+        self._writes = any(step.op.writes for step in steps)
+        self._spent = [slot for slots in frees for slot in slots if slot in self.inputs.places]
+        self._blocks = [
+            (guard, list(pairs)) for guard, pairs in itertools.groupby(zip(steps, frees), lambda x: x[0].guard)
+        ]
+
+    def run(self, run: Run, values: list[Any], may_compile: bool) -> str:
+        inputs, tier = self.inputs, run.runner.tier
+        variants = run.resources.heat.get(self.structure)
+        if variants is None:
+            variants = run.resources.heat.setdefault(self.structure, Variants())
+        with Claim(run.resources.claims, [values[x] for x in inputs.read], [values[x] for x in inputs.written]):
+            signature = inputs.signature(values)
+            variant = variants[signature]
+            executable = variant.executable
+            if executable is None and may_compile and tier != "numpy":
+                executable = variant.advance(tier == "xla", lambda: self._prepare(values))
+                if isinstance(variant.failure, compiler.UntraceableError):
+                    self.wanted = self._predicates_of(self.steps[variant.failure.place])
+            if self._writes:
+                run.shield()
+            if executable is None or not compiler.available() or inputs.has_aliases(values):
+                self._interpret(values, variant, len(variants))
+                return "numpy"
+            failed = executable(values, inputs.slots, self.results)
+            if failed is not None:
+                self._interpret(with_copied_state(values), Variant(), 1)  # for the message, with the actual values
+                raise unexplained(self.steps[failed])
+        for slot in self._spent:
+            values[slot] = None
+        return "xla"
+
+    def _interpret(self, values: list[Any], variant: Variant, signatures: int) -> None:
+        for number, (guard, pairs) in enumerate(self._blocks):
+            if guard and not holds(guard, values):
+                for _, frees in pairs:
+                    for slot in frees:
+                        values[slot] = None
+            elif number in variant.surveyed:
+                interpret(pairs, values)
+            else:
+                variant.cost += survey(pairs, values, self.concrete)
+                variant.surveyed.add(number)
+                variant.schedule = costs.schedule(
+                    variant.cost, costs.call_time(self.inputs.arrays + len(self.results)), signatures
+                )
+        self.cost = variant.cost
+
+    def _prepare(self, values: list[Any]) -> tuple[Hashable, Callable[[], Any]]:
+        specs = self.inputs.describe(values)
+
+        def build() -> Any:
+            from stillflow.runtime.executables import PartExecutable
+
+            return PartExecutable(self.steps, self.inputs.slots, specs, self.results, self.concrete)
+
+        return (self.structure, specs), build
+
+    @staticmethod
+    def _predicates_of(step: Step) -> frozenset[int]:
+        flags = step.inputs[len(step.op.alternatives) :] if isinstance(step.op, Choose) else ()
+        return frozenset([*flags, *(slot for slot, _ in step.guard)])

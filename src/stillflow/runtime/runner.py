@@ -1,0 +1,29 @@
+"""What a session runs graphs with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from stillflow.base import settings
+from stillflow.graph.operation import Operation
+from stillflow.graph.tensor import Tensor
+from stillflow.runtime.planner import Plan
+from stillflow.runtime.resources import Resources
+
+
+class Runner:
+    """Plans and runs in this process. Resources that it is given are shared, and outlive it."""
+
+    def __init__(self, resources: Resources | None = None) -> None:
+        self._owns_resources = resources is None
+        self.resources = resources or Resources()
+        self.tier = settings.tier()
+        self.closed = False
+
+    def plan(self, fetches: Sequence[Tensor], feeds: Sequence[Tensor], targets: Sequence[Operation]) -> Plan:
+        return Plan(self.resources, fetches, feeds, targets)
+
+    def close(self) -> None:
+        self.closed = True
+        if self._owns_resources:
+            self.resources.close()

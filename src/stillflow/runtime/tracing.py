@@ -1,0 +1,210 @@
+"""The XLA tier's interpreter: runs steps on JAX tracers, and on NumPy wherever the inputs are known."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.special
+import numpy as np
+
+from stillflow.base.dtypes import DType
+from stillflow.graph.backend import NUMPY, Array, Backend, Combine
+from stillflow.runtime import compiler
+from stillflow.runtime.heat import LARGEST_LITERAL
+from stillflow.runtime.interpreter import check_shapes
+from stillflow.runtime.steps import Choose, Step
+
+NO_FAILURE = np.int32(-1)
+
+
+class Opaque:
+    """Stands for an input that the executable does not see."""
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
+
+
+def both(a: Any, b: Any) -> Any:
+    """`a and b`, each of which is True or a tracer."""
+    return b if a is True else a if b is True else a & b
+
+
+class XlaBackend(Backend):
+    """`jax.numpy`, and the state of one trace: whether the current step is live, and the first check that failed."""
+
+    traced, _module = True, jnp
+    jax, lax = jax, jax.lax
+
+    def __init__(self) -> None:
+        self.live: Any = True
+        self.failed: Any = NO_FAILURE
+        self.place = 0
+
+    @property
+    def special(self) -> Any:
+        return jax.scipy.special
+
+    def proceeds(self) -> Any:
+        """Whether an update at this point takes effect: True, or a tracer."""
+        return both(self.live, self.failed < 0) if is_traced(self.failed) else self.live
+
+    def check(self, ok: Array, message: Callable[[], str]) -> None:
+        if is_traced(ok) or not ok:
+            self.failed = jnp.where(both(self.proceeds(), jnp.logical_not(ok)), np.int32(self.place), self.failed)
+
+    def scatter(self, target: Array, index: Any, updates: Array, combine: Combine = "set") -> Array:
+        return getattr(jnp.asarray(target).at[index], combine)(updates)
+
+
+class TracedCell:
+    """A variable during a trace. No update takes effect after a failed check or in an untaken branch."""
+
+    def __init__(self, xp: XlaBackend, dtype: DType, value: Any) -> None:
+        self._xp, self.dtype, self.value, self.name = xp, dtype, value, ""
+
+    @property
+    def shape(self) -> Any:
+        return None if self.value is None else self.value.shape
+
+    def read(self) -> Array:
+        if self.value is None:
+            raise ValueError("a variable is not initialised")
+        return self.value
+
+    def write(self, value: Array) -> None:
+        value, proceeds = jnp.asarray(value, self.dtype.numpy), self._xp.proceeds()
+        if proceeds is not True and value.shape != self.shape:
+            raise ValueError("an assignment that may not happen changes a variable's shape")
+        self.value = value if proceeds is True else jnp.where(proceeds, value, self.value)
+
+    assign = write
+
+    def scatter(self, index: Any, updates: Array, combine: Combine = "set") -> None:
+        first, *rest = index if isinstance(index, tuple) else (index,)
+        if not hasattr(first, "shape") or not self.read().ndim:
+            self.write(self._xp.scatter(self.read(), index, updates, combine))
+            return
+        if (proceeds := self._xp.proceeds()) is not True:
+            first = jnp.where(proceeds, first, len(self.value))  # past the end, so that the table is not copied
+        self.value = self._xp.scatter(self.value, (first, *rest), updates, combine)
+
+
+class TracedStream:
+    def __init__(self, xp: XlaBackend, state: Any) -> None:
+        self._xp, self._start, self.used = xp, state, np.uint64(0)
+
+    def reserve(self, samples: int) -> Array:
+        state = [self._start[0], self._start[1], self._start[2] + self.used]
+        proceeds = self._xp.live
+        self.used = self.used + (
+            np.uint64(samples) if proceeds is True else jnp.where(proceeds, np.uint64(samples), np.uint64(0))
+        )
+        return state
+
+
+class Trace:
+    """Steps whose guard is not known all run, and their Merge selects among the results."""
+
+    def __init__(self, concrete: Collection[int]) -> None:
+        self.xp, self.values, self._concrete = XlaBackend(), dict[int, Any](), concrete
+        self._conditions: dict[Any, Any] = {}
+
+    def liveness(self, guard: Iterable[tuple[int, bool]]) -> Any:
+        """True, False or a tracer."""
+        key = frozenset(guard)
+        if key not in self._conditions:
+            flags: list[Any] = [(self.values.get(slot), truth) for slot, truth in sorted(key)]
+            if any(flag is None or (not is_traced(flag) and bool(flag) is not truth) for flag, truth in flags):
+                self._conditions[key] = False
+            else:
+                self._conditions[key] = functools.reduce(
+                    both, [x if truth else ~x for x, truth in flags if is_traced(x)], True
+                )
+        return self._conditions[key]
+
+    def run(self, steps: Sequence[Step], first_place: int = 0) -> None:
+        for self.xp.place, step in enumerate(steps, first_place):
+            if compiler.exiting():
+                raise compiler.UntraceableError(self.xp.place, "the process is ending")
+            try:
+                self._run_step(step)
+            except Exception as error:
+                reason = (
+                    f"{step.node.name} ({step.node.type}): {str(error).splitlines()[0] if str(error) else repr(error)}"
+                )
+                raise compiler.UntraceableError(self.xp.place, reason) from error
+
+    def _run_step(self, step: Step) -> None:
+        self.xp.live = self.liveness(step.guard)
+        if self.xp.live is False:
+            return
+        inputs = [self.values.get(slot) for slot in step.inputs]
+        if isinstance(step.op, Choose):
+            results = self._choose(step, inputs)
+        elif any(value is None for value in inputs):
+            return  # it comes from a branch that an earlier part did not take, so this step's guard fails too
+        else:
+            for place in step.derefs:
+                inputs[place] = self.plain(inputs[place])
+            if step.checked:
+                check_shapes(step, inputs)
+            results = self._call(step, inputs)
+        for slot, dtype, value in zip(step.outputs, step.dtypes, results or ()):
+            if dtype is not None and value is not None:
+                value = value.astype(dtype) if is_traced(value) else np.asarray(value, dtype)
+            self.values[slot] = value
+
+    @staticmethod
+    def plain(value: Any) -> Any:
+        return value.read() if isinstance(value, TracedCell) else value
+
+    def _call(self, step: Step, inputs: list[Any]) -> Any:
+        op = step.op
+        if step.outputs and ((op.shape_only and not step.kept) or all(isinstance(x, np.ndarray) for x in inputs)):
+            results = self._fold(step, inputs)
+            if results is not None:
+                return results
+        if any(is_traced(inputs[place]) for place in step.static):
+            raise ValueError("an input that decides a shape is computed in the same part")
+        as_given = {*step.static, *(place + op.random for place in op.positions(op.peeks))}
+        inputs = [
+            jnp.asarray(x) if isinstance(x, np.ndarray) and i not in as_given else x for i, x in enumerate(inputs)
+        ]
+        result = step.bound(op.traced)(self.xp, *inputs)
+        return [result] if step.single else result
+
+    def _fold(self, step: Step, inputs: list[Any]) -> Any:
+        """The step's results from NumPy, or None if they are better computed by the executable than stored in it."""
+        demanded = any(slot in self._concrete for slot in step.outputs)
+        try:
+            result = step.call(NUMPY, *inputs)
+        except ValueError:
+            if demanded or self.xp.live is True:
+                raise
+            return None
+        results = [result] if step.single else result
+        return results if demanded or all(np.size(value) <= LARGEST_LITERAL for value in results) else None
+
+    def _choose(self, step: Step, inputs: list[Any]) -> list[Any]:
+        value, index, alive = None, np.int32(-1), np.False_
+        for place, guard in reversed(list(enumerate(step.op.alternatives))):
+            live = self.liveness((step.inputs[position], truth) for position, truth in guard)
+            if live is False or inputs[place] is None:
+                continue
+            candidate = self.plain(inputs[place])
+            if live is True or value is None:
+                value, index, alive = candidate, np.int32(place), live
+            elif candidate.shape != value.shape:
+                raise ValueError("its branches give different shapes")
+            else:
+                value, index, alive = (
+                    jnp.where(live, candidate, value),
+                    jnp.where(live, np.int32(place), index),
+                    live | alive,
+                )
+        return [value, index, alive]

@@ -1,0 +1,1 @@
+"""Sessions: what users feed and fetch, and how it reaches the runtime."""

@@ -1,0 +1,1 @@
+"""Variables, their initialisers and scopes, and what needs them."""

@@ -1,0 +1,17 @@
+"""TensorFlow 1.15's namespace. Every module under it is a list of names that are defined elsewhere."""
+
+import sys as _sys
+
+import stillflow.ops as _ops
+from stillflow.tf import _namespaces
+
+_namespaces.adopt(_sys.modules[__name__])
+
+from stillflow.tf._root.arrays import *  # noqa: E402
+from stillflow.tf._root.flow import *  # noqa: E402
+from stillflow.tf._root.framework import *  # noqa: E402
+from stillflow.tf._root.math import *  # noqa: E402
+from stillflow.tf._root.random import *  # noqa: E402
+from stillflow.tf._root.state import *  # noqa: E402
+
+__version__ = VERSION = "1.15.5"

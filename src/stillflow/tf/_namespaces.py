@@ -1,0 +1,105 @@
+"""How the modules of the `tensorflow` namespace find what they do not hold yet, and explain what they lack."""
+
+from __future__ import annotations
+
+import dis
+import importlib
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from stillflow.tf import _paths
+
+ROOT = "stillflow.tf"
+_IMPORT_FROM = dis.opmap["IMPORT_FROM"]
+
+
+class Namespace(ModuleType):
+    """A public module. Its submodules load on first use."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        value = self._find(name)
+        if value is _paths.MISSING:
+            caller = sys._getframe(1)
+            # `from x import y` would replace the message of an AttributeError with its own.
+            kind = ImportError if caller.f_code.co_code[caller.f_lasti] == _IMPORT_FROM else AttributeError
+            raise kind(_paths.why_missing(path_of(self), name))
+        setattr(self, name, value)
+        return value
+
+    def _find(self, name: str) -> Any:
+        if "__getattr__" in vars(self):
+            return _paths.MISSING
+        if name in submodules(self):
+            return importlib.import_module(f"{self.__name__}.{name}")
+        path = f"{path_of(self)}.{name}".lstrip(".")
+        return private_module(path) if _paths.is_private(path) else _paths.MISSING
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if type(value) is ModuleType and value.__name__.startswith(ROOT) and not name.startswith("_"):
+            adopt(value)
+        super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *submodules(self)})
+
+
+class PrivateModule(Namespace):
+    """One of TensorFlow's source modules, such as `tensorflow.python.ops.array_ops`. It holds no code of its own."""
+
+    def _find(self, name: str) -> Any:
+        return _paths.resolve(path_of(self), name, module_at)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing `package.name` must not hide a function of the same name that the package exports.
+        if not isinstance(value, PrivateModule) or not _paths.is_object(path_of(self), name):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in _paths.names_in(path_of(self)) if self._find(name) is not _paths.MISSING]
+
+    @property
+    def __all__(self) -> list[str]:
+        return [name for name in dir(self) if not name.startswith("_")]
+
+
+def adopt(module: ModuleType) -> None:
+    module.__class__ = Namespace
+    vars(module).setdefault("__path__", [])  # so that `import tensorflow.a.b` asks the import hook for b
+
+
+def path_of(module: ModuleType) -> str:
+    return module.__name__.removeprefix(ROOT).lstrip(".")
+
+
+def submodules(module: ModuleType) -> list[str]:
+    entries = [entry for folder in vars(module).get("__path__", ()) for entry in os.listdir(folder)]
+    return [entry.removesuffix(".py") for entry in entries if entry[0] != "_" and "." not in entry.removesuffix(".py")]
+
+
+_private_modules: dict[str, PrivateModule] = {}
+
+
+def private_module(path: str) -> PrivateModule:
+    if path not in _private_modules:
+        _private_modules[path] = PrivateModule(f"{ROOT}.{path}")
+        vars(_private_modules[path])["__path__"] = []
+    return _private_modules[path]
+
+
+def module_at(path: str) -> Any:
+    """The module that `import tensorflow.<path>` gives, or MISSING."""
+    if _paths.is_private(path) and not _is_written(path):
+        return private_module(path)
+    found: Any = sys.modules[ROOT]
+    for name in filter(None, path.split(".")):
+        found = getattr(found, name, None)
+    return found if isinstance(found, ModuleType) else _paths.MISSING
+
+
+def _is_written(path: str) -> bool:
+    place = os.path.join(os.path.dirname(__file__), *path.split("."))
+    return os.path.isdir(place) or os.path.isfile(place + ".py")

@@ -1,0 +1,121 @@
+"""TensorFlow's private paths, such as `tensorflow.python.ops.math_ops.matmul`, and which names 1.15 had at all.
+
+A private name is found, in this order, in the tables under `_private/`, among the ops (for `gen_*` modules), among
+the message classes (for `*_pb2` modules), or under another name that the same object had in 1.15.
+"""
+
+from __future__ import annotations
+
+import collections
+import difflib
+import functools
+import importlib
+import lzma
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from stillflow import proto
+from stillflow.graph import generated
+
+MISSING: Any = object()
+_FOLDER = Path(__file__).parent
+
+
+@functools.cache
+def _recorded() -> dict[str, str]:
+    lines = lzma.decompress((_FOLDER / "names_1_15.xz").read_bytes()).decode().splitlines()
+    return {path.strip("."): names for path, _, names in (line.partition(" ") for line in lines)}
+
+
+@functools.cache
+def _entries(path: str) -> dict[str, str]:
+    """Each name in a module of 1.15, with `=number` if its object has other names, or `>path` if it is a module."""
+    return dict(re.findall(r"(\w+)(\S*)", _recorded().get(path, "")))
+
+
+@functools.cache
+def _synonyms() -> dict[str, list[tuple[str, str]]]:
+    found = collections.defaultdict(list)
+    for path, names in sorted(_recorded().items(), key=lambda item: (item[0].startswith("contrib"), len(item[0]))):
+        if path in _table() or not _is_source(path):
+            for name, number in re.findall(r"(\w+)(=\d+)", names):
+                found[number].append((path, name))
+    return found
+
+
+@functools.cache
+def _table() -> dict[str, dict[str, Any]]:
+    table: dict[str, dict[str, Any]] = {}
+    for file in sorted((_FOLDER / "_private").glob("*.toml")):
+        for path, entries in tomllib.loads(file.read_text()).items():
+            everything = table.get(path, {}).get("*", []) + entries.get("*", [])
+            table[path] = {**table.get(path, {}), **entries, "*": everything}
+    return table
+
+
+def _is_source(path: str) -> bool:
+    return not {"python", "core", "examples"}.isdisjoint(path.split(".")) or path.endswith("_pb2")
+
+
+def is_private(path: str) -> bool:
+    """Whether this is a module, or a package of modules, that stands only in TensorFlow's source tree."""
+    if path in _table() or any(other.startswith(path + ".") for other in _table()):
+        return True
+    return _is_source(path) and (path in _recorded() or any(other.startswith(path + ".") for other in _recorded()))
+
+
+def is_object(path: str, name: str) -> bool:
+    return _entries(path).get(name, "").startswith("=")
+
+
+def names_in(path: str) -> list[str]:
+    return sorted({*_entries(path), *_table().get(path, ())} - {"*"})
+
+
+def _load(reference: str) -> Any:
+    """`module:attribute`, or a module alone, below `stillflow`."""
+    module, _, attributes = reference.partition(":")
+    return functools.reduce(
+        getattr, filter(None, attributes.split(".")), importlib.import_module(f"stillflow.{module}")
+    )
+
+
+def _listed(path: str, name: str) -> Any:
+    entries = _table().get(path, {})
+    if name in entries:
+        return _load(entries[name])
+    modules = map(_load, entries.get("*", ())) if name in _entries(path) else ()
+    return next((getattr(module, name) for module in modules if hasattr(module, name)), MISSING)
+
+
+def resolve(path: str, name: str, module_at: Callable[[str], Any]) -> Any:
+    link, file = _entries(path).get(name, ""), f"tensorflow/{path.replace('.', '/').removesuffix('_pb2')}.proto"
+    if (not link.startswith(">") or name in _table().get(path, ())) and (value := _listed(path, name)) is not MISSING:
+        return value
+    if path.rpartition(".")[2].startswith("gen_") and name in _entries(path) and (op := generated.wrapper_named(name)):
+        return op
+    if path.endswith("_pb2") and file in proto.files() and name in proto.contents(file):
+        return proto.contents(file)[name]
+    if link.startswith(">") or (not link and is_private(f"{path}.{name}")):
+        return module_at(link[1:] if link.startswith(">") else f"{path}.{name}")
+    for other_path, other_name in _synonyms()[link] if link else ():
+        value = _listed(other_path, other_name)
+        if value is MISSING and not _is_source(other_path):
+            value = (
+                vars(module).get(other_name, MISSING) if (module := module_at(other_path)) is not MISSING else MISSING
+            )
+        if value is not MISSING:
+            return value
+    return MISSING
+
+
+def why_missing(path: str, name: str) -> str:
+    module, full = f"tensorflow.{path}".rstrip("."), f"{path}.{name}".lstrip(".")
+    start = f"module {module!r} has no attribute {name!r}."
+    if name in _entries(path) or full in _recorded():
+        return f"{start} TensorFlow 1.15 has it, but stillflow does not."
+    near = difflib.get_close_matches(name, _entries(path), 1, 0.8)
+    return f"{start} TensorFlow 1.15 has no such name either.{f' It has {near[0]!r}.' if near else ''}"

@@ -1,0 +1,44 @@
+"""Making, reshaping, joining and indexing tensors."""
+
+from stillflow.ops.broadcasting import broadcast_dynamic_shape, broadcast_static_shape, broadcast_to
+from stillflow.ops.casts import (
+    cast,
+    saturate_cast,
+    to_bfloat16,
+    to_complex64,
+    to_complex128,
+    to_double,
+    to_float,
+    to_int32,
+    to_int64,
+)
+from stillflow.ops.constants import fill, linspace, linspace as lin_space, ones, ones_like, range, zeros, zeros_like
+from stillflow.ops.gathering import batch_gather, boolean_mask, gather, gather_nd, scatter_nd
+from stillflow.ops.identity import (
+    guarantee_const,
+    identity,
+    identity_n,
+    no_op,
+    placeholder,
+    placeholder_with_default,
+    stop_gradient,
+)
+from stillflow.ops.joining import concat, parallel_stack, split, stack, tile, unstack
+from stillflow.ops.logic import where, where_v2
+from stillflow.ops.padding import pad
+from stillflow.ops.reshaping import (
+    ensure_shape,
+    expand_dims,
+    invert_permutation,
+    rank,
+    reshape,
+    shape,
+    shape_n,
+    size,
+    squeeze,
+    transpose,
+)
+from stillflow.ops.segments import setdiff1d, unique, unique_with_counts
+from stillflow.ops.slicing import slice, strided_slice
+
+newaxis = None

@@ -1,0 +1,9 @@
+"""Control flow, gradients, checks and calls into Python."""
+
+from stillflow.flow.conds import assert_that as Assert, case, cond
+from stillflow.flow.gradients import AggregationMethod, UnconnectedGradients, gradients, hessians
+from stillflow.flow.grouping import group, synchronized as tuple
+from stillflow.flow.loops import while_loop
+from stillflow.flow.tensor_array import TensorArray
+from stillflow.ops.checks import check_numerics, print_through as Print
+from stillflow.ops.py_func import numpy_function, py_func

@@ -1,0 +1,39 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import stillflow
+
+os.environ["STILLFLOW_CACHE"] = "off"
+os.environ.pop("STILLFLOW_TIER", None)
+stillflow.install()
+
+import tensorflow as tf  # noqa: E402
+
+from reference.tiers import on_tier  # noqa: E402
+from stillflow.base import notices  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def fresh_state():
+    tf.reset_default_graph()
+    notices._given.clear()
+
+
+@pytest.fixture(params=["numpy", "xla"])
+def tier(request):
+    with on_tier(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `stillflow` with the given words in an empty folder."""
+
+    def run(*words, **options):
+        options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 120, **options}
+        return subprocess.run([sys.executable, "-m", "stillflow", *map(str, words)], **options)
+
+    return run
