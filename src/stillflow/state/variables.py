@@ -206,7 +206,7 @@ class Variable(Operand, metaclass=_Dispatch):
     def to_proto(self, export_scope: str | None = None) -> Any:
         if export_scope is not None and not self.name.startswith(export_scope):
             return None
-        parts = {"variable": self._node, "initializer": self.initializer, "snapshot": self._snapshot}
+        parts: dict[str, Any] = {"variable": self._node, "initializer": self.initializer, "snapshot": self._snapshot}
         parts["initial_value"] = self._initial_value
         return proto.VariableDef(
             is_resource=self._is_resource,
