@@ -55,6 +55,10 @@ def local_variables_initializer() -> Operation:
     return variables_initializer(local_variables())
 
 
+def tables_initializer(name: str | None = "init_all_tables") -> Operation:
+    return group(*get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
+
+
 def _or_all(var_list: Iterable[Any] | None) -> list[Any]:
     """The given variables, or those in the collections, or failing that the graph's variable nodes."""
     if var_list is not None:

@@ -1,0 +1,24 @@
+"""Initializers, and the ops that run them."""
+
+from stillflow.state.initializers import (
+    Constant as constant,
+    GlorotNormal as glorot_normal,
+    GlorotUniform as glorot_uniform,
+    Ones as ones,
+    RandomNormal as random_normal,
+    RandomUniform as random_uniform,
+    TruncatedNormal as truncated_normal,
+    UniformUnitScaling as uniform_unit_scaling,
+    VarianceScaling as variance_scaling,
+    Zeros as zeros,
+    he_normal,
+    he_uniform,
+    lecun_normal,
+    lecun_uniform,
+)
+from stillflow.state.variable_lists import (
+    global_variables_initializer as global_variables,
+    local_variables_initializer as local_variables,
+    tables_initializer,
+    variables_initializer as variables,
+)
