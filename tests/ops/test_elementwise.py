@@ -18,7 +18,7 @@ test_unary = table(
     Case("half precision", tf.tanh, [floats(4, dtype=np.float16)], bad=[[ints(2)]]),
     Case("complex sqrt", tf.sqrt, [complexes(3)]),
     Case(tf.acosh, [floats(4, low=1.2, high=3)]),
-    Case("Inv", lambda x: raw.Inv(x=x), [positives(3)], order=2),
+    Case("Inv", lambda x: [raw.Inv(x=x), raw.InvGrad(y=x, dy=x)], [positives(3)], order=2),
     Case("denormals", lambda x: [tf.exp(x) > 0, tf.exp(x / 2) * tf.exp(x / 2) > 0], [np.float32([-100, -1])], order=0),
     Case(tf.logical_not, [bools(4)]),
 )

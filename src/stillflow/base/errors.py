@@ -149,6 +149,10 @@ class UnauthenticatedError(CodedError):
     code = UNAUTHENTICATED
 
 
+class InaccessibleTensorError(ValueError):
+    """A tensor inside a cond or a loop was fetched."""
+
+
 class OperatorNotAllowedInGraphError(TypeError):
     """Python needed the value of a tensor that has none yet."""
 

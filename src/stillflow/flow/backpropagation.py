@@ -190,7 +190,7 @@ class Walk:
     def _through_loop(self, loop: WhileContext) -> None:
         if not loop.back_prop or not any(tensor in self.parts for tensor in loop.exits):
             return
-        if loop.forward is not None:
+        if loop.is_backward:
             raise TypeError("Second-order gradient for while loops not supported.")
         outer = self.mirrors.of(loop.outer)
         with building_in(outer), name_scope(f"{loop.name.rpartition('/')[0]}_grad"):

@@ -9,6 +9,7 @@ from stillflow.flow.contexts import CondContext, Context, LoopVariable, WhileCon
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import constant, constant_node
 from stillflow.graph.defaults import get_default_graph
+from stillflow.graph.keys import GraphKeys
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
 from stillflow.ops.control import SWITCHES, is_constant_enter
@@ -52,6 +53,9 @@ class BackwardLoop(WhileContext):
         super().__init__(
             get_default_graph().unique_name("while_context"), outer, 1, forward.back_prop, forward.swap_memory
         )
+        self.is_backward = True
+        if outer is None and not get_default_graph().building_function:
+            get_default_graph().add_to_collection(GraphKeys.WHILE_CONTEXT, self)
         self.forward, self.mirrors = forward, Mirrors(forward, self)
         self.pushes: dict[Operation, Operation] = {}  # by the pop that needs each
         self._recalled: dict[Tensor, Tensor] = {}

@@ -23,7 +23,6 @@ from stillflow.ops import constants
 from stillflow.ops.casts import cast
 from stillflow.ops.joining import stack
 from stillflow.ops.reductions import reduce_sum
-from stillflow.ops.reshaping import shape
 
 
 def switch(data: TensorLike, pred: TensorLike, dtype: Any = None, name: str | None = None) -> Any:
@@ -39,7 +38,7 @@ def switch(data: TensorLike, pred: TensorLike, dtype: Any = None, name: str | No
 def as_slices(value: Tensor | IndexedSlices) -> IndexedSlices:
     if isinstance(value, IndexedSlices):
         return value
-    whole = shape(value)
+    whole = raw.Shape(value)  # a constant would stay live in a branch that is not taken
     return IndexedSlices(value, constants.range(0, whole[0]), whole)
 
 
@@ -124,7 +123,7 @@ def cond(
             result, flat = _build_branch(context, functions[label], label)
             results.append(result if strict else _unpacked(result))
             leaves.append(flat)
-            if context.outer is None:
+            if context.outer is None and not pred.graph.building_function:
                 pred.graph.add_to_collection(GraphKeys.COND_CONTEXT, context)
         try:
             nest.assert_same_structure(*results)
@@ -225,3 +224,37 @@ def case(
         checks = [_at_most(1, [pred for pred, _ in pairs], "Input error: exclusive=True")] if exclusive else []
         with control_dependencies(checks):
             return chain(pairs)
+
+
+def switch_case(branch_index: Tensor, branch_fns: Any, default: Any = None, name: str | None = "switch_case") -> Any:
+    """The result of the function at `branch_index`; or, if there is none, of `default` or else the last function."""
+    if not isinstance(branch_index, Tensor) or not branch_index.dtype.is_integer:
+        raise TypeError(f"branch_index must be an integer Tensor, not {branch_index!r}")
+    if not isinstance(branch_fns, list | tuple | dict):
+        raise TypeError("branch_fns must be a list, tuple, or dict")
+    if not branch_fns:
+        raise ValueError("Must provide at least one item in branch_fns")
+    pairs = list(
+        branch_fns.items()
+        if isinstance(branch_fns, dict)
+        else enumerate(branch_fns)
+        if all(map(callable, branch_fns))
+        else branch_fns
+    )
+    if not all(
+        isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], int) and callable(pair[1]) for pair in pairs
+    ):
+        raise TypeError("Each entry of branch_fns must be a callable, or a pair of an int and a callable")
+    if sorted(key for key, _ in pairs) != list(range(len(pairs))):
+        raise ValueError(f"Branch indices must be 0 to {len(pairs) - 1}, each once, not {[key for key, _ in pairs]}")
+    functions = [dict(pairs)[key] for key in range(len(pairs))] + [default] * (default is not None)
+
+    def among(low: int, high: int) -> Any:
+        middle = (low + high) // 2
+        if high - low == 1:
+            return functions[low]()
+        return cond(index < middle, lambda: among(low, middle), lambda: among(middle, high), strict=True)
+
+    with name_scope(name, "case", [branch_index]):
+        index = raw.Select(branch_index < 0, constant(len(functions), branch_index.dtype), branch_index)
+        return among(0, len(functions))

@@ -121,7 +121,7 @@ class CondContext(Context):
         self.pred, self.pivot, self.branch = pred, self.claim(pivot), branch
 
     def gate(self, tensor: Tensor) -> Tensor:
-        return keeping_ref("Switch", tensor, self.pred)[self.branch]
+        return keeping_ref("Switch", tensor, self.pred, name="Switch")[self.branch]
 
     def admit(self, node: Operation) -> None:
         self._take(node)
@@ -140,7 +140,7 @@ class LoopVariable:
         self.enter._dims = invariant
 
     def _build(self, op_type: str, *inputs: Any) -> Any:
-        with building_in(UNMANAGED):
+        with UNMANAGED.entered():
             return getattr(raw, self._prefix + op_type)(*inputs)
 
     def start(self) -> Tensor:
@@ -174,6 +174,7 @@ class WhileContext(Context):
 
     forward: Any = None
     """The loop whose gradient this one computes."""
+    is_backward = False
     condition: Any = None
     test_pivot: Any = None
     maximum_iterations: Any = None

@@ -131,7 +131,7 @@ def while_loop(
             graph.unique_name("while_context"), graph._scopes.context, parallel_iterations, back_prop, swap_memory
         )
         loop.maximum_iterations = limit
-        if loop.outer is None:
+        if loop.outer is None and not graph.building_function:
             graph.add_to_collection(GraphKeys.WHILE_CONTEXT, loop)
         result = _build(loop, cond, body, loop_vars, shape_invariants)
         if limit is not None:

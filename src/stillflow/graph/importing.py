@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+import graphlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stillflow.base import shapes
+from stillflow.base import dtypes, shapes
 from stillflow.base.errors import NotFoundError
 from stillflow.graph import inference
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import get_default_graph, name_scope
+from stillflow.graph.functions import Function, FunctionGraph, output_names
 from stillflow.graph.graph import Graph, read_attrs
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
@@ -51,7 +54,15 @@ class _Import:
     def __init__(self, graph: Graph, prefix: str, mapped: dict[tuple[str, int], Any]) -> None:
         self.graph, self.prefix, self.mapped = graph, prefix, mapped
         self.made: dict[str, Operation] = {}
+        self.frames: dict[str, str] = {}
         self.back_edges: list[tuple[Operation, int, tuple[str, int]]] = []
+
+    def _frame(self, stored_name: str) -> str:
+        """A loop's name, which no other loop of the graph may share."""
+        if stored_name not in self.frames:
+            with name_scope(None):
+                self.frames[stored_name] = self.graph.unique_name(self.prefix + stored_name)
+        return self.frames[stored_name]
 
     def find(self, source: tuple[str, int]) -> Any:
         name, index = source
@@ -60,6 +71,12 @@ class _Import:
         if index >= len(self.made[name].outputs):
             raise ValueError(f"{name!r} has {len(self.made[name].outputs)} outputs, so {name}:{index} does not exist.")
         return self.made[name] if index < 0 else self.made[name].outputs[index]
+
+    def add_all(self, nodes: Mapping[str, Any]) -> None:
+        for stored in _in_order(nodes, self.mapped):
+            self.add(stored)
+        for node, place, source in self.back_edges:
+            node._update_input(place, self.find(source))
 
     def add(self, stored: Any) -> None:
         graph, kind = self.graph, self.graph._op_class(stored.op)
@@ -80,7 +97,7 @@ class _Import:
         with name_scope(None):
             name = graph.unique_name(self.prefix + stored.name)
         if "frame_name" in attrs:
-            attrs["frame_name"] = self.prefix + attrs["frame_name"]
+            attrs["frame_name"] = self._frame(attrs["frame_name"])
         if self.prefix and attrs.get("shared_name") == stored.name:
             attrs["shared_name"] = name
         node = self.made[stored.name] = Operation(graph, kind, name, inputs, attrs)
@@ -115,6 +132,66 @@ def _check_inputs(schema: Any, attrs: dict[str, Any], inputs: list[Tensor]) -> N
             )
 
 
+def _functions_used(stored_nodes: Iterable[Any]) -> set[str]:
+    values = [value for stored in stored_nodes for value in stored.attr.values()]
+    return {stored.op for stored in stored_nodes} | {f.name for value in values for f in (value.func, *value.list.func)}
+
+
+def _import_library(graph: Graph, graph_def: Any) -> None:
+    definitions = {definition.signature.name: definition for definition in graph_def.library.function}
+    bodies = [graph_def.node, *(definition.node_def for definition in definitions.values())]
+    ops = {stored.op for body in bodies for stored in body}
+    if unknown := sorted(op for op in ops if op not in definitions and graph._op_class(op) is None):
+        raise NotFoundError.of(f"Op type not registered: {', '.join(unknown)}")
+    needs = {
+        name: _functions_used(definition.node_def) & definitions.keys() for name, definition in definitions.items()
+    }
+    try:
+        order = list(graphlib.TopologicalSorter(needs).static_order())
+    except graphlib.CycleError as error:
+        raise ValueError(f"The graph's functions call each other in a circle: {', '.join(error.args[1])}") from None
+    for name in order:
+        if name not in graph._functions:
+            _read_function(definitions[name]).add_to_graph(graph)
+    for entry in graph_def.library.gradient:
+        if entry.function_name in definitions:
+            graph._functions[entry.function_name].gradient_function = graph._functions.get(entry.gradient_func)
+
+
+def _read_function(definition: Any) -> Function:
+    body, signature = FunctionGraph(), definition.signature
+    if not all(arg.type for arg in signature.input_arg):
+        raise ValueError(f"The function {signature.name} leaves its types open, which is not supported.")
+    with body.as_default():
+        arguments = {
+            arg.name: body.argument(dtypes.as_dtype(arg.type), name=f"argument_{i}")
+            for i, arg in enumerate(signature.input_arg)
+        }
+        # Inside a function, outputs go by `node:output_name:index`; the importer knows them by number.
+        numbered = {name: name for name in arguments}
+        for stored in definition.node_def:
+            kind: Any = body._op_class(stored.op)
+            names = output_names(kind, read_attrs(kind, stored.attr))
+            numbered.update({f"{stored.name}:{name}": f"{stored.name}:{i}" for i, name in enumerate(names)})
+        nodes = {stored.name: copy.copy(stored) for stored in definition.node_def}
+        try:
+            for stored in nodes.values():
+                stored.input[:] = [text if text.startswith("^") else numbered[text] for text in stored.input]
+            results = [_parse(numbered[definition.ret[arg.name]]) for arg in signature.output_arg]
+        except KeyError as error:
+            raise ValueError(f"The function {signature.name} refers to {error}, which it does not have.") from None
+        job = _Import(
+            body, "", {(name, index): x.op if index else x for name, x in arguments.items() for index in (0, -1)}
+        )
+        job.add_all(nodes)
+    outputs = [job.find(source) for source in results]
+    function = Function.of(
+        signature.name, body, list(arguments.values()), outputs, [arg.name for arg in signature.output_arg]
+    )
+    function.name, function.attrs = signature.name, dict(definition.attr)
+    return function
+
+
 def import_graph_def(
     graph_def: Any,
     input_map: dict[str, Any] | None = None,
@@ -138,8 +215,7 @@ def import_graph_def(
     with name_scope(name, "import", list((input_map or {}).values())) as prefix:
         graph = get_default_graph()
         graph._check_not_finalized()
-        if unknown := sorted({stored.op for stored in graph_def.node if graph._op_class(stored.op) is None}):
-            raise NotFoundError.of(f"Op type not registered: {', '.join(unknown)}")
+        _import_library(graph, graph_def)
         if absent := [key for key in input_map or () if _parse(key)[0] not in nodes]:
             raise ValueError(f"Attempted to map inputs that were not found in graph_def: {absent}")
         with name_scope("_inputs" if prefix and input_map else prefix):
@@ -147,12 +223,9 @@ def import_graph_def(
         job = _Import(graph, prefix, mapped)
         producer, graph._producer = graph._producer, graph_def.versions.producer
         try:
-            for stored in _in_order(nodes, mapped):
-                job.add(stored)
+            job.add_all(nodes)
         finally:
             graph._producer = producer
-    for node, place, source in job.back_edges:
-        node._update_input(place, job.find(source))
     if return_elements is None:
         return None
     wanted = [_parse(text) if ":" in text else (text, -1) for text in return_elements]

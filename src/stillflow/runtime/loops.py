@@ -14,7 +14,7 @@ from stillflow.runtime.failures import located
 from stillflow.runtime.parts import unexplained, with_copied_state
 from stillflow.runtime.programs import Program
 from stillflow.runtime.runs import Run
-from stillflow.runtime.steps import Guard, Step, holds
+from stillflow.runtime.steps import Choose, Guard, Predicate, Step, holds
 from stillflow.runtime.whole_loops import WholeLoop
 
 _TRUE, _FALSE = np.array(True), np.array(False)
@@ -29,6 +29,20 @@ class Carry(NamedTuple):
     guard: Guard
     is_array: bool
     tensor: Tensor
+
+
+def _hoist(steps: list[Step], changing: set[Any], variables_stay: bool) -> list[Step]:
+    """Take out the steps that give the same in every iteration, such as the length of an input or a transpose."""
+    same = []
+    for step in steps:
+        if step.op is None or step.host or step.written or step.guard or isinstance(step.op, Predicate | Choose):
+            continue
+        if changing.isdisjoint(step.inputs) and (variables_stay or not (step.derefs or step.kept)):
+            same.append(step)
+            changing.difference_update(step.outputs)
+    taken = set(same)
+    steps[:] = [step for step in steps if step not in taken]
+    return same
 
 
 class Loop:
@@ -52,10 +66,18 @@ class Loop:
             step.guard -= {again, done}
         self.carries = [carry._replace(guard=carry.guard - {again}) for carry in carries]
         self._exits = [exit._replace(guard=exit.guard - {done}) for exit in exits]
-        ends = {slot for x in (*carries, *exits) for slot in (x.source, *(slot for slot, _ in x.guard))}
-        self.test = Program(test, ends | {slot for step in body + tail for slot in step.slots_read()}, presets)
-        self.body, self._tail = Program(body, ends, presets), Program(tail, ends, presets)
         self.writes = any(step.loop.writes if step.loop else step.op and step.op.writes for step in steps)
+        changing = {first, *(carry.slot for carry in carries), *(slot for step in steps for slot in step.outputs)}
+        variables_stay = not self.writes and not any(step.op and step.op.stateful for step in steps)
+        once = [_hoist(section, changing, variables_stay) for section in (test, body)]
+        ends = {slot for x in (*carries, *exits) for slot in (x.source, *(slot for slot, _ in x.guard))}
+        used = ends | {slot for step in once[1] + body + tail for slot in step.slots_read()}
+        self._before_test = Program(once[0], used | {slot for step in test for slot in step.slots_read()}, presets)
+        self._before_body = Program(
+            once[1], ends | {slot for step in body + tail for slot in step.slots_read()}, presets
+        )
+        self.test, self.body = Program(test, used, presets), Program(body, ends, presets)
+        self._tail = Program(tail, ends, presets)
         self._whole = None if first is not None or not carries else WholeLoop.of(self, test, body, condition, presets)
         self._inner_slots = [x.slot for x in carries] + [
             slot for step in steps for slot in step.outputs if slot in ends
@@ -66,6 +88,7 @@ class Loop:
             values[carry.slot] = self._taken(run, carry, values[carry.start])
         if self._first is not None:
             values[self._first] = _TRUE
+        self._before_test.run(run, values)
         self._iterate(run, values, self._whole if run.runner.tier != "numpy" else None)
         self._tail.run(run, values)
         for exit in self._exits:
@@ -74,13 +97,16 @@ class Loop:
             values[slot] = None
 
     def _iterate(self, run: Run, values: list[Any], whole: WholeLoop | None, most: int = -1) -> None:
-        variant, shapes, changes = None, None, 0
+        variant, shapes, changes, started = None, None, 0, False
         while most:
             most -= 1
             run.poll()
             self.test.run(run, values, whole is None)
             if not self.carries or not values[self._condition]:  # type: ignore[index]
                 return
+            if not started:
+                self._before_body.run(run, values)
+                started = True
             if whole is not None:
                 now = [getattr(values[carry.slot], "shape", None) for carry in self.carries]
                 if now != shapes:

@@ -11,7 +11,7 @@ from stillflow.runtime.interpreter import HostPart
 from stillflow.runtime.partition import partition
 from stillflow.runtime.parts import CompilablePart
 from stillflow.runtime.runs import Run
-from stillflow.runtime.steps import Predicate, Step
+from stillflow.runtime.steps import Choose, Predicate, Step
 
 
 class Program:
@@ -20,7 +20,7 @@ class Program:
     def __init__(self, steps: Sequence[Step], keep: Collection[int], presets: Sequence[Any]) -> None:
         self.steps, self._keep, self._presets = steps, set(keep), presets
         # Guards are read by whatever follows, and cost nothing to keep.
-        self._keep.update(step.outputs[0] for step in steps if isinstance(step.op, Predicate))
+        self._keep.update(step.outputs[-1] for step in steps if isinstance(step.op, Predicate | Choose))
         self._demanded: set[int] = set()
         self._cut()
 

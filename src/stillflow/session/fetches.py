@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stillflow.base import nest
+from stillflow.base.errors import InaccessibleTensorError
 from stillflow.graph.composites import IndexedSlices, IndexedSlicesValue, SparseTensor, SparseTensorValue
 from stillflow.graph.graph import Graph
 from stillflow.graph.operation import Operation
@@ -80,7 +81,7 @@ def element(graph: Graph, leaf: Any) -> Tensor | Operation:
     except (ValueError, KeyError) as error:
         raise ValueError(f"Fetch argument {leaf!r} cannot be interpreted as a Tensor. ({error.args[0]})") from None
     if not graph.is_fetchable(found):
-        raise ValueError(f"Operation {found.name!r} has been marked as not fetchable: it is inside a cond or a loop.")
+        raise InaccessibleTensorError(f"{found.name!r} is not fetchable, because it is inside a cond or a loop.")
     return found
 
 

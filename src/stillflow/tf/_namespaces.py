@@ -80,14 +80,12 @@ def submodules(module: ModuleType) -> list[str]:
     return [entry.removesuffix(".py") for entry in entries if entry[0] != "_" and "." not in entry.removesuffix(".py")]
 
 
-_private_modules: dict[str, PrivateModule] = {}
-
-
-def private_module(path: str) -> PrivateModule:
-    if path not in _private_modules:
-        _private_modules[path] = PrivateModule(f"{ROOT}.{path}")
-        vars(_private_modules[path])["__path__"] = []
-    return _private_modules[path]
+def private_module(path: str) -> ModuleType:
+    name = f"{ROOT}.{path}"
+    if name not in sys.modules:
+        sys.modules[name] = PrivateModule(name)
+        vars(sys.modules[name])["__path__"] = []
+    return sys.modules[name]
 
 
 def module_at(path: str) -> Any:

@@ -1,6 +1,7 @@
 """Control flow, gradients, checks and calls into Python."""
 
-from stillflow.flow.conds import assert_that as Assert, case, cond
+from stillflow.flow import functions as _functions, stored_contexts as _stored_contexts
+from stillflow.flow.conds import assert_that as Assert, case, cond, switch_case
 from stillflow.flow.gradients import AggregationMethod, UnconnectedGradients, gradients, hessians
 from stillflow.flow.grouping import group, synchronized as tuple
 from stillflow.flow.loops import while_loop

@@ -1,0 +1,135 @@
+"""When things compile, and that compiling changes nothing else."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from reference.tiers import on_tier
+from stillflow.base import settings
+from stillflow.runtime import compile_cache, compiler, executables, loop_executables
+
+
+@pytest.fixture
+def counts(monkeypatch):
+    """How often parts and loops are compiled and called."""
+    found = {"part compiles": 0, "part calls": 0, "loop compiles": 0, "loop calls": 0}
+    monkeypatch.setattr(compiler._state, "jobs", type(compiler._state.jobs)())
+    for name, kind in [("part", executables.PartExecutable), ("loop", loop_executables.LoopExecutable)]:
+        for key, method in [(f"{name} compiles", "__init__"), (f"{name} calls", "__call__")]:
+
+            def counted(*args, key=key, original=getattr(kind, method)):
+                found[key] += 1
+                return original(*args)
+
+            monkeypatch.setattr(kind, method, counted)
+    return found
+
+
+def training_step(rows=256):
+    x, w = tf.placeholder(tf.float32, [None, 256]), tf.Variable(tf.random_normal([256, 256], stddev=0.05, seed=1))
+    loss = tf.reduce_mean(tf.tanh(tf.matmul(x + tf.random_normal(tf.shape(x), seed=2), w)) ** 2)
+    return loss, tf.assign_sub(w, tf.gradients(loss, w)[0]).op, {x: np.ones((rows, 256))}
+
+
+def test_a_hot_part_switches_at_the_same_run_every_time(counts):
+    loss, train, feed = training_step()
+
+    def losses():
+        with tf.Session() as sess:
+            sess.run(tf.global_variables_initializer())
+            return [sess.run([loss, train], feed)[0].tobytes() for _ in range(60)]
+
+    first, calls = losses(), counts["part calls"]
+    assert 0 < calls < 60
+    assert losses() == first
+    assert counts == {"part compiles": 1, "part calls": 2 * calls, "loop compiles": 0, "loop calls": 0}
+
+
+def test_tiny_graphs_and_shapes_that_never_repeat_stay_on_numpy(counts):
+    loss, _, feed = training_step()
+    (x,), tiny = feed, tf.constant(1.0) + 2
+    with tf.Session() as sess:
+        sess.run(tf.global_variables_initializer())
+        for rows in range(1, 200):
+            sess.run(tiny), sess.run(loss, {x: np.ones((rows, 256))})
+    assert not any(counts.values())
+
+
+def test_a_flag_specialises_and_a_computed_predicate_does_not(counts):
+    flag, x = tf.placeholder(tf.bool, []), tf.placeholder(tf.float32, [3])
+    by_flag = tf.cond(flag, lambda: x[:1], lambda: tf.tile(x, [2])) * 2
+    by_data = tf.cond(tf.reduce_sum(x) > 0, lambda: x * x, lambda: -x) * 2
+    with on_tier("xla"), tf.Session() as sess:
+        assert [len(sess.run(by_flag, {flag: value, x: [1, 2, 3]})) for value in (True, False, True)] == [1, 6, 1]
+        assert counts["part compiles"] == 2
+        assert [sess.run(by_data, {x: [value] * 3})[0] for value in (3, -3)] == [18, 6]
+        assert counts["part compiles"] == 3
+
+
+def recurrence():
+    x, w = tf.placeholder(tf.float32, [None, 4]), tf.constant(np.eye(4, dtype=np.float32))
+    rows = tf.TensorArray(tf.float32, tf.shape(x)[0]).unstack(x)
+    body = lambda i, h: (i + 1, tf.tanh(tf.matmul(h, w) + rows.read(i)))
+    h = tf.while_loop(lambda i, _: i < tf.shape(x)[0], body, [0, tf.zeros([2, 4])])[1]
+    return x, h, tf.gradients(h, w)[0]
+
+
+def test_a_new_length_compiles_no_loop(counts):
+    x, _, gradient = recurrence()
+    with on_tier("xla"), tf.Session() as sess:
+        for length in (7, 1, 30, 64):
+            sess.run(gradient, {x: np.ones((length, 4))})
+    assert (counts["loop compiles"], counts["loop calls"]) == (2, 8)
+
+
+def test_loops_change_tier_between_and_within_runs():
+    x, h, gradient = recurrence()
+    feed = {x: np.random.RandomState(0).randn(1500, 4) / 9}
+    with on_tier("numpy"), tf.Session() as sess:
+        expected = sess.run([h, gradient], feed)
+    with tf.Session() as sess:
+        for _ in range(3):
+            for got, want in zip(sess.run([h, gradient], feed), expected):
+                np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-5)
+
+
+def test_a_loops_memory_follows_what_it_keeps():
+    def peak(steps, with_gradient):
+        x = tf.ones([500])
+        y = tf.while_loop(lambda i, _: i < steps, lambda i, h: (i + 1, tf.sin(h)), [0, x])[1]
+        with on_tier("numpy"), tf.Session() as sess:
+            tracemalloc.start()
+            sess.run(tf.gradients(y, x) if with_gradient else y)
+            used = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        return used
+
+    assert peak(3000, False) < 2 * peak(300, False)
+    assert peak(3000, True) < 15 * peak(300, True)
+
+
+def test_the_cache_spares_a_compile_and_survives_damage(counts, monkeypatch, tmp_path):
+    monkeypatch.setenv("STILLFLOW_CACHE", str(tmp_path))
+    stored, store = [], compile_cache._store
+    monkeypatch.setattr(compile_cache, "_store", lambda path, payload: stored.append(path) or store(path, payload))
+    x = tf.placeholder(tf.float32, [2])
+
+    def in_a_new_process():
+        compiler._state.jobs.clear()
+        with on_tier("xla"), tf.Session() as sess:
+            assert sess.run(x * 3 + 1, {x: [1, 2]}).tolist() == [4, 7]
+
+    in_a_new_process(), in_a_new_process()
+    assert len(stored) == 1 and not settings.cache_folder("executables").stat().st_mode & 0o077
+    stored[0].write_bytes(stored[0].read_bytes()[:-9])
+    in_a_new_process(), in_a_new_process()
+    assert len(stored) == 2
+    monkeypatch.setattr(compile_cache, "_LIMIT_BYTES", 2 * stored[0].stat().st_size)
+    for number in range(5):
+        store(
+            stored[0].with_name(str(number)),
+            stored[0].with_name(str(number - 1) if number else stored[0].name).read_bytes()[32:],
+        )
+    assert len(list(stored[0].parent.iterdir())) == 2
