@@ -23,9 +23,11 @@ from stillflow.ops.identity import (
     placeholder_with_default,
     stop_gradient,
 )
+from stillflow.ops.indicators import one_hot, sequence_mask
 from stillflow.ops.joining import concat, parallel_stack, split, stack, tile, unstack
 from stillflow.ops.logic import where, where_v2
 from stillflow.ops.padding import pad
+from stillflow.ops.reordering import reverse, reverse as reverse_v2, reverse_sequence, roll
 from stillflow.ops.reshaping import (
     ensure_shape,
     expand_dims,
@@ -40,5 +42,6 @@ from stillflow.ops.reshaping import (
 )
 from stillflow.ops.segments import setdiff1d, unique, unique_with_counts
 from stillflow.ops.slicing import slice, strided_slice
+from stillflow.ops.stitching import dynamic_partition, dynamic_stitch
 
 newaxis = None

@@ -32,6 +32,7 @@ from stillflow.base.dtypes import (
     variant,
 )
 from stillflow.base.errors import OpError
+from stillflow.base.logs import get_logger
 from stillflow.base.shapes import Dimension, TensorShape, dimension_at_index, dimension_value
 from stillflow.base.tensor_proto import make_ndarray, make_tensor_proto
 from stillflow.graph.composites import (

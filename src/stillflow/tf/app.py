@@ -1,0 +1,4 @@
+"""Starting a program that has flags."""
+
+from stillflow.lib.command_line import run
+from stillflow.tf import flags
