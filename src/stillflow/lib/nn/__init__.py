@@ -1,0 +1,1 @@
+"""The parts of `tf.nn` that are built from several ops."""

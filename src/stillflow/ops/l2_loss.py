@@ -1,0 +1,27 @@
+"""The weight-decay term."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from stillflow.graph.authoring import *
+from stillflow.ops.reductions import widened
+
+
+@op("t: T -> output: T", T=FLOATS)
+class L2Loss(Op):
+    passes = 2
+
+    def infer(self, t: Partial) -> Dims:
+        return ()
+
+    def kernel(self, xp: Backend, t: Array) -> Array:
+        return xp.square(widened(t)).sum() * np.float32(0.5)
+
+    def gradient(self, op: Operation, dy: Tensor) -> Tensor:
+        return op.inputs[0] * dy
+
+
+def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
+    """Half the sum of the squares."""
+    return raw.L2Loss(t, name=name)
