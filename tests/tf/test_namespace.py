@@ -37,7 +37,8 @@ def test_a_missing_name_says_whether_tensorflow_had_it():
 
 
 def test_a_small_program_imports_no_heavy_library(command):
-    program = "import sys, tensorflow as tf; tf.Session().run(tf.ones([2]) * 2); print({'jax', 'scipy', 'PIL', 'typer'} & {*sys.modules})"
+    program = "import sys, tensorflow as tf; tf.Session().run(tf.ones([2]) * 2)\n"
+    program += "print({'jax', 'scipy', 'PIL', 'typer'} & {*sys.modules})"
     assert command("run", "-c", program).stdout == "set()\n"
 
 
