@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 from reference.tiers import on_tier
-from stillflow.base import settings
-from stillflow.runtime import compile_cache, compiler, executables, loop_executables
+from stillflow.base import code_cache
+from stillflow.runtime import compiler, executables, loop_executables
 
 
 @pytest.fixture
@@ -113,24 +113,33 @@ def test_a_loops_memory_follows_what_it_keeps():
 
 def test_the_cache_spares_a_compile_and_survives_damage(counts, monkeypatch, tmp_path):
     monkeypatch.setenv("STILLFLOW_CACHE", str(tmp_path))
-    stored, store = [], compile_cache._store
-    monkeypatch.setattr(compile_cache, "_store", lambda path, payload: stored.append(path) or store(path, payload))
-    x = tf.placeholder(tf.float32, [2])
+    stored, store = [], code_cache.store
+    monkeypatch.setattr(code_cache, "store", lambda key, code: stored.append(key) or store(key, code))
+    x, y = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
 
-    def in_a_new_process():
+    def in_a_new_process(fetch, expected):
         compiler._state.jobs.clear()
         with on_tier("xla"), tf.Session() as sess:
-            assert sess.run(x * 3 + 1, {x: [1, 2]}).tolist() == [4, 7]
+            assert sess.run(fetch, {x: [1, 2], y: [5, 6]}).tolist() == expected
 
-    in_a_new_process(), in_a_new_process()
-    assert len(stored) == 1 and not settings.cache_folder("executables").stat().st_mode & 0o077
-    stored[0].write_bytes(stored[0].read_bytes()[:-9])
-    in_a_new_process(), in_a_new_process()
+    for _ in range(2):
+        in_a_new_process(x * 3 + 1, [4, 7])
+    entry = code_cache.folder() / stored[0]
+    assert len(stored) == 1 and not entry.parent.stat().st_mode & 0o077
+    entry.write_bytes(entry.read_bytes()[:-9])
+    for _ in range(2):
+        in_a_new_process(x * 3 + 1, [4, 7])
     assert len(stored) == 2
-    monkeypatch.setattr(compile_cache, "_LIMIT_BYTES", 2 * stored[0].stat().st_size)
+    in_a_new_process(tf.reshape(x * 2, tf.shape(y)) * 2, [4, 8])
+    in_a_new_process(tf.fill(tf.shape(x), 2.0) * y * 2, [20, 24])
+
+
+def test_the_cache_keeps_to_its_limit_and_refuses_an_open_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("STILLFLOW_CACHE", str(tmp_path))
+    monkeypatch.setattr(code_cache, "LIMIT_BYTES", 2500)
     for number in range(5):
-        store(
-            stored[0].with_name(str(number)),
-            stored[0].with_name(str(number - 1) if number else stored[0].name).read_bytes()[32:],
-        )
-    assert len(list(stored[0].parent.iterdir())) == 2
+        code_cache.store(str(number), bytes(1000))
+    kept = [entry.name for entry in code_cache.folder().iterdir()]
+    assert len(kept) == 2 and code_cache.load(kept[0]) == bytes(1000)
+    code_cache.folder().chmod(0o777)
+    assert code_cache.load(kept[0]) is None

@@ -20,6 +20,11 @@ def tier() -> str:
     return choice("TIER", "auto", "numpy", "xla")
 
 
+def cores() -> int:
+    """How many processors this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def cache_folder(purpose: str) -> Path | None:
     """Where to keep one kind of thing between processes, or None if STILLFLOW_CACHE is `off`."""
     import platformdirs

@@ -43,7 +43,8 @@ def compile_function(function: Callable[..., Any], arguments: Sequence[Any], don
     """An executable for `function`, which may reuse the memory of its first `donated` arguments."""
     options = _GPU_OPTIONS if DEVICE.platform == "gpu" else {}
     with tracing():
-        lowered = jax.jit(function, donate_argnums=tuple(range(donated))).lower(*arguments)
+        # Unused arguments are kept, so that the program's text, which is its key in the cache, says which is which.
+        lowered = jax.jit(function, donate_argnums=tuple(range(donated)), keep_unused=True).lower(*arguments)
         return compile_cache.compiled(lowered, options, DEVICE)
 
 

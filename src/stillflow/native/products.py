@@ -1,0 +1,193 @@
+"""The kernel's code: a register-tiled product whose left operand is reached through tables of offsets."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+
+from stillflow.native.emitter import BIT, BYTE, FLOAT, INT, INT32, Code, Int, Pointer
+from stillflow.native.jobs import Header, Item
+
+_PANEL_BYTES = 20 * 1024  # a panel of B stays in the first-level cache while every row of A meets it
+
+
+class Machine(NamedTuple):
+    lanes: int
+    registers: int
+
+    @property
+    def widest(self) -> int:
+        """How many vectors of columns a tile has at most."""
+        return 4 if self.registers >= 32 else 2
+
+    @property
+    def depth(self) -> int:
+        """How many values of k a panel holds."""
+        return max(128, _PANEL_BYTES // (4 * self.lanes * self.widest))
+
+    def rows(self, vectors: int) -> int:
+        """A tile's rows: as many sums as the registers hold, but no more pointers than there are registers for."""
+        return min(9, (self.registers - vectors - 1) // vectors)
+
+
+class _Vectors:
+    """Vector instructions within one function. Only a tile's last vector can be partly outside the matrix."""
+
+    def __init__(self, code: Code, lanes: int, used_in_last: Int) -> None:
+        self.code, self.lanes, self.type = code, lanes, ir.VectorType(FLOAT, lanes)
+        self.zeros = ir.Constant(self.type, None)
+        self.is_whole = used_in_last >= lanes
+        count = self.spread(code.builder.trunc(used_in_last.value, INT32))
+        self._mask = code.builder.icmp_signed("<", ir.Constant(count.type, list(range(lanes))), count)
+
+    def spread(self, scalar: Any) -> Any:
+        empty = ir.Constant(ir.VectorType(scalar.type, self.lanes), ir.Undefined)
+        first = self.code.builder.insert_element(empty, scalar, INT32(0))
+        return self.code.builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INT32, self.lanes), None))
+
+    def load(self, place: Pointer, masked: bool = False) -> Any:
+        if not masked:
+            return place.to(self.type)[0]
+        name = f"llvm.masked.load.v{self.lanes}f32.p0"
+        return self.code.call(name, place, INT32(4), self._mask, self.zeros, result=self.type)
+
+    def store(self, place: Pointer, value: Any, masked: bool = False) -> None:
+        if masked:
+            self.code.call(f"llvm.masked.store.v{self.lanes}f32.p0", value, place, INT32(4), self._mask)
+        else:
+            place.to(self.type)[0] = value
+
+    def multiply_add(self, a: Any, b: Any, total: Any) -> Any:
+        return self.code.call(f"llvm.fmuladd.v{self.lanes}f32", a, b, total, result=self.type)
+
+
+def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise: bool) -> Code:
+    """All the rows of A times one panel of B, which is first copied to where it is compact and aligned."""
+    floats, offsets = [FLOAT], [INT32]
+    parameters = [floats, offsets, INT, offsets, INT, floats, INT, floats, floats, offsets, INT, INT]
+    code = Code(module, f"panel_{vectors}_{depthwise}", parameters)
+    code.function.attributes.add("noinline")
+    a, a_of_m, m_count, a_of_k, k_count, b, b_row, panel, c, c_of_m, columns, adds = code.arguments
+    lanes, rows = machine.lanes, machine.rows(vectors)
+    vector, last = _Vectors(code, lanes, columns - (vectors - 1) * lanes), vectors - 1
+    with code.counting(0, k_count) as k:
+        for j in range(vectors):
+            vector.store(panel + (k * vectors + j) * lanes, vector.load(b + k * b_row + j * lanes, j == last))
+    sums = [[code.local(vector.type) for _ in range(vectors)] for _ in range(rows)]
+    with code.counting(0, m_count, rows) as first:
+        # Rows past the end repeat the last one, so the last tile needs no code of its own.
+        places = [code.least(first + i, m_count - 1) for i in range(rows)]
+        starts = [a + a_of_m[m] for m in places]
+        for total in (total for row in sums for total in row):
+            total[0] = vector.zeros
+        with code.counting(0, k_count) as k:
+            offset, factors = a_of_k[k], [vector.load(panel + (k * vectors + j) * lanes) for j in range(vectors)]
+            for start, row in zip(starts, sums):
+                shared = None if depthwise else vector.spread(start[offset])
+                for j, (factor, total) in enumerate(zip(factors, row)):
+                    value = vector.load(start + offset + j * lanes, j == last) if depthwise else shared
+                    total[0] = vector.multiply_add(value, factor, total[0])
+        targets = [
+            (c + c_of_m[m] + j * lanes, total, j == last) for m, row in zip(places, sums) for j, total in enumerate(row)
+        ]
+        with code.either(vector.is_whole) as branches:
+            for branch, partial in zip(branches, (False, True)):
+                with branch:
+                    with code.when(adds > 0):
+                        for target, total, is_last in targets:
+                            total[0] = code.builder.fadd(total[0], vector.load(target, partial and is_last))
+                    for target, total, is_last in targets:
+                        vector.store(target, total[0], partial and is_last)
+    return code.finish()
+
+
+def _fields(kind: Any, place: Pointer) -> Any:
+    return SimpleNamespace(**{name: place[i] for i, name in enumerate(kind._fields)})
+
+
+def _pad_rows(code: Code, job: Any, item: Any, sources: Pointer, a: Pointer, padded: Pointer) -> None:
+    def clear(place: Pointer, count: Int) -> None:
+        code.call("llvm.memset.p0.i64", place, BYTE(0), count * 4, BIT(0))
+
+    with code.counting(0, item.padded_count) as row:
+        source, target = sources[item.first_padded + row], padded + row * job.padded_row
+        with code.either(source < 0) as (outside, inside):
+            with outside:
+                clear(target, job.padded_row)
+            with inside:
+                clear(target, job.left_zeros)
+                code.call("llvm.memcpy.p0.p0.i64", target + job.left_zeros, a + source, job.source_row * 4, BIT(0))
+                clear(target + job.left_zeros + job.source_row, job.padded_row - job.left_zeros - job.source_row)
+
+
+def _list_pixels(code: Code, item: Any, rows: Pointer, step: Int, offsets: Pointer) -> Int:
+    """Write each pixel's distance from the first, and give where the first is."""
+    with code.counting(0, item.row_count) as row:
+        start, target = rows[row] - rows[0], offsets + row * item.width
+        with code.counting(0, item.width) as column:
+            target[column] = start + column * step
+    return rows[0]
+
+
+def scratch_bytes(machine: Machine, job: Pointer) -> Int:
+    header = _fields(Header, job)
+    floats = header.most_padded * header.padded_row + 2 * header.most_pixels + _panel_floats(machine)
+    return (floats // 16 + 1) * 64
+
+
+def _panel_floats(machine: Machine) -> int:
+    return machine.depth * machine.lanes * machine.widest
+
+
+def emit_task(module: ir.Module, machine: Machine) -> Code:
+    """`task(job, a, b, c, number, scratch)`."""
+    products = {
+        (n, kind): _panel_product(module, machine, n, kind)
+        for n in range(1, machine.widest + 1)
+        for kind in (False, True)
+    }
+    code = Code(module, "task", [[INT], [FLOAT], [FLOAT], [FLOAT], INT, [FLOAT]])
+    numbers, a, b, c, number, panel = code.arguments
+    job, items = _fields(Header, numbers), numbers + len(Header._fields)
+    tables = items + job.tasks * job.items_per_task * len(Item._fields)
+    padded = panel + _panel_floats(machine)
+    a_pixels = (padded + job.most_padded * job.padded_row).to(INT32)
+    c_pixels = a_pixels + job.most_pixels
+    with code.counting(number * job.items_per_task, (number + 1) * job.items_per_task) as index:
+        item = _fields(Item, items + index * len(Item._fields))
+        _emit_item(code, machine, products, job, item, tables, (a, b, c), (panel, padded, a_pixels, c_pixels))
+    return code.finish()
+
+
+def _emit_item(
+    code: Code, machine: Machine, products: Any, job: Any, item: Any, tables: Pointer, arrays: Any, scratch: Any
+) -> None:
+    (a, b, c), (panel, padded, a_pixels, c_pixels) = arrays, scratch
+    span = machine.lanes * machine.widest
+
+    def pick(condition: Any, first: Pointer, second: Pointer) -> Pointer:
+        return Pointer(code, code.builder.select(condition, first.value, second.value), first.element)
+
+    _pad_rows(code, job, item, tables + job.sources, a, padded)
+    start = _list_pixels(code, item, tables + item.a_rows, job.a_step, a_pixels)
+    a = pick(job.padded_row > 0, padded + (start - item.first_padded * job.padded_row), a + start)
+    swapped, pixels, taps = job.pixels_are_k > 0, item.row_count * item.width, (tables + item.taps).to(INT32)
+    c_start = code.local(INT)
+    c_start[0] = item.c_start
+    with code.when(job.pixels_are_k.equals(0)):
+        c_start[0] = _list_pixels(code, item, tables + item.c_rows, job.c_step, c_pixels)
+    a_of_m, a_of_k = pick(swapped, taps, a_pixels), pick(swapped, a_pixels, taps)
+    c_of_m = pick(swapped, (tables + item.c_rows).to(INT32), c_pixels)
+    m_count, k_count = code.choose(swapped, item.tap_count, pixels), code.choose(swapped, pixels, item.tap_count)
+    blocks = code.choose(k_count > 0, (k_count + (machine.depth - 1)) // machine.depth, 1)
+    with code.counting(0, blocks) as block, code.counting(item.first_column, item.end_column, span) as column:
+        k, columns = block * k_count // blocks, code.least(item.end_column - column, span)
+        left = a + column * job.depthwise, a_of_m, m_count, a_of_k + k, (block + 1) * k_count // blocks - k
+        right = b + item.b_start + k * job.b_row + column, job.b_row, panel
+        result = c + c_start[0] + column, c_of_m, columns, item.adds + block
+        variant = (columns + (machine.lanes - 1)) // machine.lanes * 2 + job.depthwise
+        for (vectors, depthwise), product in products.items():
+            with code.when(variant.equals(vectors * 2 + depthwise)):
+                code.call(product, *left, *right, *result)
