@@ -142,11 +142,23 @@ class AddN(Op):
         return [dy] * len(op.inputs)
 
 
-def add_n(inputs: list[TensorLike], name: str | None = None) -> Tensor:
-    """The sum of tensors of one shape."""
+@op("inputs: N*T -> sum: T", T=NUMBERS)
+class AccumulateNV2(AddN):
+    shape: Dims
+
+    def infer(self, inputs: list[Partial]) -> Dims:
+        return merge(self.shape, super().infer(inputs))
+
+
+def _summands(inputs: list[TensorLike]) -> list[Tensor]:
     if not isinstance(inputs, list | tuple) or not inputs:
         raise ValueError("inputs must be a list of at least one Tensor or IndexedSlices")
-    tensors = [convert(x) for x in inputs]
+    return [convert(x) for x in inputs]
+
+
+def add_n(inputs: list[TensorLike], name: str | None = None) -> Tensor:
+    """The sum of tensors of one shape."""
+    tensors = _summands(inputs)
     if len(tensors) > 1:
         return raw.AddN(tensors, name=name)
     return raw.Identity(tensors[0], name=name) if name else tensors[0]
@@ -156,11 +168,13 @@ def accumulate_n(
     inputs: list[TensorLike], shape: Any = None, tensor_dtype: Any = None, name: str | None = None
 ) -> Tensor:
     """`add_n`, with a check of the shape and dtype."""
-    total = add_n(inputs, name or ("AccumulateNV2" if isinstance(inputs, list | tuple) and inputs[1:] else None))
-    if tensor_dtype is not None and tensor_dtype != total.dtype:
-        raise TypeError(f"tensor_dtype is {tensor_dtype}, but the inputs are {total.dtype}")
-    total.set_shape(shape)
-    return total
+    tensors = _summands(inputs)
+    dims = merge(TensorShape(shape)._sizes, *[x._dims for x in tensors])
+    if any(x.dtype.base_dtype is not tensors[0].dtype.base_dtype for x in tensors):
+        raise ValueError(f"The inputs must have one dtype, not {[x.dtype.name for x in tensors]}")
+    if tensor_dtype is not None and tensor_dtype != tensors[0].dtype:
+        raise TypeError(f"tensor_dtype is {tensor_dtype}, but the inputs are {tensors[0].dtype}")
+    return raw.AccumulateNV2(tensors, shape=dims, name=name) if tensors[1:] else add_n(tensors, name)
 
 
 def _same_type(x: TensorLike, y: TensorLike, follow: bool) -> tuple[Tensor, Tensor]:

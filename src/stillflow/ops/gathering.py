@@ -108,6 +108,12 @@ def coordinates(xp: Backend, indices: Array, dims: Any) -> tuple[Array, ...]:
     return tuple(indices[..., i] for i in range(depth)) or (np.zeros(indices.shape[:-1], np.int32),)
 
 
+def coordinates_gradient(dy: Tensor, indices: Tensor, params_shape: Tensor) -> Tensor | IndexedSlices:
+    if indices._dims is not None and indices._dims[1:] == (1,):
+        return IndexedSlices(convert(dy), squeeze(indices, -1), params_shape)
+    return raw.ScatterNd(indices, dy, params_shape)
+
+
 @op("params: Tparams, indices: Tindices -> output: Tparams", Tindices=INDICES)
 class GatherNd(Op):
     samples = ("params",)
@@ -120,10 +126,7 @@ class GatherNd(Op):
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Any]:
         params, indices = op.inputs
-        whole = shape(params, out_type=indices.dtype)
-        if indices._dims is not None and indices._dims[1:] == (1,):
-            return [IndexedSlices(convert(dy), squeeze(indices, -1), whole), None]
-        return [raw.ScatterNd(indices, dy, whole), None]
+        return [coordinates_gradient(dy, indices, shape(params, out_type=indices.dtype)), None]
 
 
 @op("indices: Tindices, updates: T, shape: Tindices -> output: T", Tindices=INDICES)
@@ -176,6 +179,8 @@ def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = Non
 
 def gather_nd(params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0) -> Tensor:
     """The slices of `params` at the coordinates that lie along the last axis of `indices`."""
+    if not batch_dims and hasattr(params, "sparse_read"):
+        return params.gather_nd(indices, name)
     if not batch_dims:
         return raw.GatherNd(params, indices, name=name)
     with name_scope(name, "BatchGatherND", [params, indices]):

@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from stillflow.base import shapes
 from stillflow.base.errors import NotFoundError, OutOfRangeError, UnimplementedError
 from stillflow.graph.authoring import *
 from stillflow.graph.inference import held_dims
+from stillflow.ops.casts import cast
 from stillflow.ops.cells import Cell
-from stillflow.ops.gathering import dense_gather_gradient, gathered_dims, rows_gradient, take
+from stillflow.ops.gathering import (
+    GatherNd,
+    coordinates_gradient,
+    dense_gather_gradient,
+    gathered_dims,
+    rows_gradient,
+    take,
+)
 from stillflow.ops.slicing import Strided
 
 OpClass = TypeVar("OpClass", bound=type[Op])
@@ -67,6 +77,36 @@ class VarHandleOp(_Holder):
     def infer(self) -> Dims:
         self.node.outputs[0]._held_dims = self.shape  # type: ignore[attr-defined]
         return ()
+
+
+@op(" -> ref: Ref(dtype)")
+class TemporaryVariable(Op):
+    """A variable that lasts for one run."""
+
+    stateful = True
+    shape: Dims
+    dtype: DType
+    var_name: str = ""
+
+    def infer(self) -> Dims:
+        return self.shape
+
+    def run(self, context: Any) -> Cell:
+        cell = Cell(self.var_name or self.node.name, self.dtype)
+        cell.write(np.zeros(self.shape or (), self.dtype.numpy))  # TF: it can be updated before it is assigned
+        return cell
+
+
+@op("ref: Ref(T) -> value: T")
+class DestroyTemporaryVariable(Op):
+    passes = 0
+    var_name: str
+
+    def infer(self, ref: Partial) -> Dims:
+        return ref.dims
+
+    def kernel(self, xp: Backend, ref: Array) -> Array:
+        return ref
 
 
 @op("ref: Ref(dtype) -> is_initialized: bool")
@@ -138,6 +178,19 @@ class ResourceGather(Op):
         if self.batch_dims:
             return [dense_gather_gradient(dy, indices, variable_shape(handle), self.batch_dims, self.batch_dims), None]
         return [rows_gradient(dy, indices, variable_shape(handle)), None]
+
+
+@op("resource: resource, indices: Tindices -> output: dtype", Tindices=INDICES)
+class ResourceGatherNd(GatherNd):
+    holds = samples = ("resource",)
+    dtype: DType
+
+    def kernel(self, xp: Backend, resource: Cell, indices: Array) -> Array:
+        return super().kernel(xp, resource.read(), indices)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Any]:
+        handle, indices = op.inputs
+        return [coordinates_gradient(dy, indices, cast(variable_shape(handle), indices.dtype)), None]
 
 
 @op("ref: Ref(T), value: T -> output_ref: Ref(T)")

@@ -77,6 +77,11 @@ class ResourceVariable(Variable):
             rows = raw.ResourceGather(self._node, indices, dtype=self.dtype, name=scope)
         return raw.Identity(rows)
 
+    def gather_nd(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        with name_scope(name or "GatherNd") as scope:
+            elements = raw.ResourceGatherNd(self._node, indices, dtype=self.dtype, name=scope)
+        return raw.Identity(elements)
+
     def is_initialized(self, name: str | None = None) -> Tensor:
         return raw.VarIsInitializedOp(self._node, name=name)
 

@@ -22,6 +22,7 @@ from stillflow.graph.keys import GraphKeys, prepend_name_scope, register_proto_f
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Operand, Tensor, TensorLike
 from stillflow.ops.gathering import gather_nd
+from stillflow.state.scatter_updates import ScatterMethods
 
 SCOPE_STORE_KEY = ("__varscope",)
 """The collection whose one item holds, as `current_scope`, the variable scope that is open."""
@@ -108,7 +109,7 @@ def resource_variables_enabled() -> bool:
     return Variable._resource_by_default
 
 
-class Variable(Operand, metaclass=_Dispatch):
+class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
     """A tensor whose value lasts from run to run within a session. `initializer` gives it its first value."""
 
     SaveSliceInfo = SaveSliceInfo

@@ -8,3 +8,5 @@ from stillflow.flow.loops import while_loop
 from stillflow.flow.tensor_array import TensorArray
 from stillflow.ops.checks import check_numerics, print_through as Print
 from stillflow.ops.py_func import numpy_function, py_func
+from stillflow.state.custom_gradients import custom_gradient, grad_pass_through, recompute_grad
+from stillflow.state.sequences import foldl, foldr, map_fn, scan

@@ -1,5 +1,13 @@
 """Variables."""
 
+from stillflow.ops.scatters import (
+    tensor_scatter_add,
+    tensor_scatter_add as tensor_scatter_nd_add,
+    tensor_scatter_sub,
+    tensor_scatter_sub as tensor_scatter_nd_sub,
+    tensor_scatter_update,
+    tensor_scatter_update as tensor_scatter_nd_update,
+)
 from stillflow.state import reference_variables as _reference_variables, resource_variables as _resource_variables
 from stillflow.state.assignments import assign, assign_add, assign_sub, count_up_to, is_variable_initialized
 from stillflow.state.initializers import (
@@ -18,6 +26,19 @@ from stillflow.state.partitions import (
     fixed_size_partitioner,
     min_max_variable_partitioner,
     variable_axis_size_partitioner,
+)
+from stillflow.state.scatter_updates import (
+    batch_scatter_update,
+    scatter_add,
+    scatter_div,
+    scatter_max,
+    scatter_min,
+    scatter_mul,
+    scatter_nd_add,
+    scatter_nd_sub,
+    scatter_nd_update,
+    scatter_sub,
+    scatter_update,
 )
 from stillflow.state.templates import make_template
 from stillflow.state.variable_lists import (

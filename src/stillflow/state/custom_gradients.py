@@ -1,0 +1,116 @@
+"""Functions that bring their own gradient."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from stillflow.base import nest
+from stillflow.flow.backpropagation import carries_gradient
+from stillflow.flow.gradients import gradients
+from stillflow.graph.building import raw
+from stillflow.graph.conversion import convert
+from stillflow.graph.defaults import control_dependencies, get_default_graph
+from stillflow.graph.registry import RegisterGradient
+from stillflow.graph.tensor import Tensor
+from stillflow.state.variable_scopes import get_variable_scope
+
+_numbers = itertools.count()
+
+
+def _trainable_variables_behind(results: Iterable[Any], arguments: list[Tensor]) -> list[Any]:
+    """Those that reach `results` other than through `arguments`, in the order in which they were made."""
+    seen, pending = {x.op for x in arguments}, [getattr(x, "op", None) for x in results]
+    found = []
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            pending += [x.op for x in node._inputs if carries_gradient(x)]
+            found += [node._variable] if hasattr(node, "_variable") and node._variable.trainable else []
+    return sorted(found, key=lambda variable: variable.op._id)
+
+
+def _takes_variables(function: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(x.name == "variables" or x.kind is x.VAR_KEYWORD for x in parameters)
+
+
+def _call(f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    arguments, scope = [convert(x) for x in args], get_variable_scope()
+    before = {*scope.global_variables(), *scope.local_variables()}
+    result, gradient = f(*arguments)
+    for variable in (*scope.global_variables(), *scope.local_variables()):
+        if variable not in before and not variable._is_resource:
+            raise TypeError(f"A function with a custom gradient made {variable.name}, which needs use_resource=True.")
+    results = nest.flatten(result)
+    variables = _trainable_variables_behind(results, arguments)
+    if variables and not _takes_variables(gradient):
+        raise TypeError(
+            f"The function uses the variables {[x.name for x in variables]}, so its custom gradient must take a "
+            "`variables` argument, and return their gradients second."
+        )
+
+    def rule(_: Any, *dys: Any) -> list[Any]:
+        dys, for_variables = dys[: len(results)], []
+        if variables:
+            dxs, for_variables = gradient(*dys, variables=variables)
+            if len(for_variables) != len(variables):
+                raise ValueError(f"The custom gradient gave {len(for_variables)} gradients for {variables}.")
+        else:
+            dxs = gradient(*dys)
+        return [None] * len(results) + nest.flatten(dxs) + list(for_variables)
+
+    # The arguments and variables pass through the node too, so that the rule can hand each its gradient.
+    name = f"CustomGradient-{next(_numbers)}"
+    RegisterGradient(name)(rule)
+    for x in results:
+        raw.Identity(x)  # TF: unused, but it counts toward names and random seeds
+    with get_default_graph().gradient_override_map({"IdentityN": name}):
+        passed = raw.IdentityN([*results, *arguments, *variables])
+    for variable in [x for x in (*results, *variables) if getattr(x, "_is_resource", False)]:
+        variable.value()  # TF: so does this
+    return nest.pack_sequence_as(result, passed[: len(results)])
+
+
+def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a function of tensors that returns `(result, gradient)`, so that it returns `result`.
+
+    `gradient(*dys)` gives a gradient per argument. If `f` uses trainable variables it is called with `variables=` too,
+    and gives a pair: the arguments' gradients and the variables'.
+    """
+
+    @functools.wraps(f)
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            raise ValueError(f"A function with a custom gradient takes no keyword arguments, but got {list(kwargs)}.")
+        return _call(f, args)
+
+    return decorated
+
+
+def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, with the gradient of the identity. Variables that it uses get none."""
+
+    def gradient(*dys: Any, variables: Any = None) -> Any:
+        return dys if variables is None else (dys, [None] * len(variables))
+
+    return custom_gradient(lambda *args: (f(*args), gradient))
+
+
+def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, whose gradient calls it again rather than keep the values within it."""
+
+    def forward(*args: Tensor) -> tuple[Any, Callable[..., Any]]:
+        def gradient(*dys: Any, variables: Any = None) -> Any:
+            with control_dependencies([dy for dy in dys if dy is not None]):
+                inputs = [raw.Identity(x) for x in args]
+                dxs = gradients(nest.flatten(f(*inputs)), [*inputs, *(variables or ())], dys)
+            return dxs if variables is None else (dxs[: len(args)], dxs[len(args) :])
+
+        return f(*args), gradient
+
+    return custom_gradient(forward)
