@@ -71,7 +71,6 @@ def test_the_methods_of_a_variable():
     for kind in (False, True):
         fresh = lambda: tf.Variable(START, dtype=tf.float32, use_resource=kind)
         results += [getattr(fresh(), "scatter_" + x)(slices) for x in kinds]
-        ]
         results += [getattr(fresh(), "scatter_nd_" + x)([[0, 1]], [5]) for x in ("update", "add", "sub")]
     made = nodes()
     results.append(fresh().batch_scatter_update(slices))
