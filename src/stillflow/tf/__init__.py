@@ -8,11 +8,13 @@ from stillflow.tf import _namespaces
 _namespaces.adopt(_sys.modules[__name__])
 
 from stillflow.tf._root.arrays import *  # noqa: E402
+from stillflow.tf._root.checks import *  # noqa: E402
 from stillflow.tf._root.flow import *  # noqa: E402
 from stillflow.tf._root.framework import *  # noqa: E402
 from stillflow.tf._root.linalg import *  # noqa: E402
 from stillflow.tf._root.math import *  # noqa: E402
 from stillflow.tf._root.random import *  # noqa: E402
+from stillflow.tf._root.sparse import *  # noqa: E402
 from stillflow.tf._root.state import *  # noqa: E402
 
 __version__ = VERSION = "1.15.5"

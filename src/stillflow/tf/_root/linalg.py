@@ -1,5 +1,6 @@
 """Matrices."""
 
+from stillflow.ops.contractions import einsum, tensordot
 from stillflow.ops.decompositions import qr
 from stillflow.ops.diagonals import (
     diag,
@@ -13,3 +14,4 @@ from stillflow.ops.diagonals import (
     trace,
 )
 from stillflow.ops.linear_systems import matrix_triangular_solve
+from stillflow.ops.norms import norm

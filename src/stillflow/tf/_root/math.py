@@ -89,4 +89,17 @@ from stillflow.ops.reductions import (
     reduce_prod,
     reduce_sum,
 )
+from stillflow.ops.segment_reductions import (
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_prod,
+    segment_sum,
+    unsorted_segment_max,
+    unsorted_segment_mean,
+    unsorted_segment_min,
+    unsorted_segment_prod,
+    unsorted_segment_sqrt_n,
+)
 from stillflow.ops.segments import unsorted_segment_sum
+from stillflow.ops.special import betainc, digamma, igamma, igammac, lbeta, lgamma, log_sigmoid, polygamma, zeta

@@ -1,0 +1,119 @@
+"""Looking up rows of a table that may be cut into shards, and combining the rows of each example."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from stillflow.base import dtypes
+from stillflow.base.shapes import TensorShape
+from stillflow.graph.building import raw
+from stillflow.graph.composites import SparseTensor
+from stillflow.graph.conversion import constant, convert
+from stillflow.graph.defaults import name_scope
+from stillflow.graph.tensor import Operand, Tensor, TensorLike
+from stillflow.ops import constants
+from stillflow.ops.casts import cast
+from stillflow.ops.constants import fill
+from stillflow.ops.gathering import gather
+from stillflow.ops.joining import concat
+from stillflow.ops.reshaping import expand_dims, rank, reshape, shape, size
+from stillflow.ops.stitching import dynamic_partition
+from stillflow.state.partitions import PartitionedVariable
+
+
+def _shards(params: Any) -> list[Any]:
+    shards = list(params) if isinstance(params, list | tuple | PartitionedVariable) else [params]
+    if params is None or not shards:
+        raise ValueError("Need at least one param")
+    return shards
+
+
+def _limited(rows: Tensor, ids: Tensor, max_norm: TensorLike) -> Tensor:
+    if max_norm is None:
+        return rows
+    known_ranks = ids._dims is not None and rows._dims is not None
+    axes = list(range(len(ids._dims), len(rows._dims))) if known_ranks else constants.range(rank(ids), rank(rows))
+    return clip_by_norm(rows, max_norm, axes)
+
+
+def _locate(ids: Tensor, shards: list[Any], strategy: str) -> tuple[Tensor, Tensor]:
+    """Each id's shard, and its row there."""
+    if strategy == "mod":
+        return ids % len(shards), ids // len(shards)
+    if strategy != "div":
+        raise ValueError(f"partition_strategy must be 'mod' or 'div', not {strategy!r}")
+    lengths = [shape(x)[0] if x.shape[0].value is None else x.shape[0].value for x in shards]
+    total = (
+        constant(sum(lengths), ids.dtype) if all(isinstance(x, int) for x in lengths) else cast(sum(lengths), ids.dtype)
+    )
+    # The first `longer` shards have one row more than the others.
+    length, longer = total // len(shards), total % len(shards)
+    shard = raw.Maximum(ids // (length + 1), (ids - longer) // length)
+    return shard, raw.Select(shard < longer, ids % (length + 1), (ids - longer) % length)
+
+
+def embedding_lookup(
+    params: Any,
+    ids: TensorLike,
+    partition_strategy: str = "mod",
+    name: str | None = None,
+    validate_indices: bool = True,
+    max_norm: TensorLike = None,
+) -> Tensor:
+    """The rows of `params` at `ids`, each scaled down to `max_norm` if it is longer.
+
+    Shards hold the rows in turn ("mod") or in runs ("div"). `validate_indices` has no effect: ids are always checked.
+    """
+    shards = _shards(params)
+    with name_scope(name, "embedding_lookup", [*shards, ids]) as scope:
+        shards = [x if isinstance(x, Operand) else convert(x, name=f"params_{i}") for i, x in enumerate(shards)]
+        ids = convert(ids, name="ids")
+        if len(shards) == 1:
+            return raw.Identity(_limited(gather(shards[0], ids, name=scope), ids, max_norm))
+        flat = reshape(ids, [-1])
+        places = constants.range(size(flat))
+        owners, rows = _locate(flat, shards, partition_strategy)
+        owners = cast(owners, dtypes.int32)
+        rows, places = (dynamic_partition(x, owners, len(shards)) for x in (rows, places))
+        pieces = [_limited(gather(shard, wanted), wanted, max_norm) for shard, wanted in zip(shards, rows)]
+        found = raw.ParallelDynamicStitch(places, pieces, name=scope)
+        row = functools.reduce(TensorShape.merge_with, [shard.shape[1:] for shard in shards])
+        row_shape = row if row.is_fully_defined() else shape(shards[0])[1:]
+        result = reshape(found, concat([shape(ids), row_shape], 0))
+        result.set_shape(ids.shape.concatenate(row))
+        return result
+
+
+def embedding_lookup_sparse(
+    params: Any,
+    sp_ids: SparseTensor,
+    sp_weights: SparseTensor | None,
+    partition_strategy: str = "mod",
+    name: str | None = None,
+    combiner: str | None = None,
+    max_norm: TensorLike = None,
+) -> Tensor:
+    """For each row of `sp_ids`, the weighted "sum", "mean" (the default) or "sqrtn" of its ids' embeddings."""
+    combiner, shards = "mean" if combiner is None else combiner, _shards(params)
+    if combiner not in ("sum", "mean", "sqrtn"):
+        raise ValueError(f"combiner must be 'mean', 'sqrtn' or 'sum', not {combiner!r}")
+    if not isinstance(sp_ids, SparseTensor) or not isinstance(sp_weights, SparseTensor | None):
+        raise TypeError("sp_ids must be a SparseTensor, and sp_weights a SparseTensor or None")
+    with name_scope(name, "embedding_lookup_sparse", [*shards, sp_ids]) as scope:
+        examples = cast(sp_ids.indices[:, 0], dtypes.int32)
+        ids, places = raw.Unique(sp_ids.values)
+        rows = embedding_lookup(shards, ids, partition_strategy, max_norm=max_norm)
+        rows = cast(rows, dtypes.float32) if rows.dtype.is_floating and rows.dtype.size == 2 else rows
+        if sp_weights is None:
+            combine = {"sum": raw.SparseSegmentSum, "mean": raw.SparseSegmentMean, "sqrtn": raw.SparseSegmentSqrtN}
+            return combine[combiner](rows, places, examples, name=scope)
+        sp_ids.values.shape.assert_is_compatible_with(sp_weights.values.shape)
+        weights, rows = cast(sp_weights.values, rows.dtype), gather(rows, places)
+        weights = reshape(weights, concat([shape(weights), fill(expand_dims(rank(rows) - 1, 0), 1)], 0))
+        if combiner == "sum":
+            return raw.SegmentSum(rows * weights, examples, name=scope)
+        total = raw.SegmentSum(rows * weights, examples)
+        if combiner == "mean":
+            return raw.RealDiv(total, raw.SegmentSum(weights, examples), name=scope)
+        return raw.RealDiv(total, raw.Sqrt(raw.SegmentSum(weights**2, examples)), name=scope)
