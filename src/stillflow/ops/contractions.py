@@ -135,7 +135,9 @@ def _paired_axes(a: Tensor, axes: Any) -> tuple[Any, Any]:
 
 def _as_matrix(x: Tensor, axes: Any, summed_first: bool) -> tuple[Tensor, Any, Dims]:
     """`x` with `axes` flattened on one side and the others on the other; their sizes; and what is known of those."""
-    step, dims, free = -1 if summed_first else 1, None, None
+    step, dims = -1 if summed_first else 1, None
+    free: Any
+    sides: list[Any]
     if x._dims is not None and isinstance(axes, list | tuple):
         axes = [checked_axis(axis, len(x._dims)) for axis in axes]
         free = [axis for axis in range(len(x._dims)) if axis not in axes]

@@ -119,8 +119,6 @@ class _Poisson(_PerParameter):
         return result
 
 
-
-
 @op("shape: S, rate: R -> output: dtype", S=INDICES, R=(_SAMPLE_TYPES | INDICES).defaulting(dtypes.float64))
 class RandomPoissonV2(_Poisson):
     dtype: DType = (_SAMPLE_TYPES | INDICES).defaulting(dtypes.int64)

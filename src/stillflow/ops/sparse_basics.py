@@ -92,7 +92,7 @@ class SparseToDense(SparseOp):
         if output_shape.shape != indices.shape[1:] or values.shape not in ((), indices.shape[:1]):
             raise ValueError(
                 f"Indices of shape {indices.shape} do not fit values of shape {values.shape} "
- f"and the dense shape {output_shape.tolist()}"
+                f"and the dense shape {output_shape.tolist()}"
             )
         check_coordinates(indices, output_shape, self.validate_indices)
         dense = np.full((1, *output_shape.tolist()), default, default.dtype)

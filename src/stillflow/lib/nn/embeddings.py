@@ -75,9 +75,9 @@ def embedding_lookup(
         places = constants.range(size(flat))
         owners, rows = _locate(flat, shards, partition_strategy)
         owners = cast(owners, dtypes.int32)
-        rows, places = (dynamic_partition(x, owners, len(shards)) for x in (rows, places))
-        pieces = [_limited(gather(shard, wanted), wanted, max_norm) for shard, wanted in zip(shards, rows)]
-        found = raw.ParallelDynamicStitch(places, pieces, name=scope)
+        shard_rows, shard_places = (dynamic_partition(x, owners, len(shards)) for x in (rows, places))
+        pieces = [_limited(gather(shard, wanted), wanted, max_norm) for shard, wanted in zip(shards, shard_rows)]
+        found = raw.ParallelDynamicStitch(shard_places, pieces, name=scope)
         row = functools.reduce(TensorShape.merge_with, [shard.shape[1:] for shard in shards])
         row_shape = row if row.is_fully_defined() else shape(shards[0])[1:]
         result = reshape(found, concat([shape(ids), row_shape], 0))
