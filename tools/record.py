@@ -51,7 +51,7 @@ def record_op_definitions():
 
 def main(files):
     assert tf.__version__.startswith("1.15.") and tf.__name__ == "tensorflow", "this needs the real TensorFlow 1.15"
-    tf.logging.set_verbosity(tf.logging.ERROR)
+    tf.compat.v1.logging.set_verbosity("ERROR")
     op_types, add_op = set(), tf.Graph._add_op
 
     def add_and_note(graph, op, *rest):

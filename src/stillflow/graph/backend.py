@@ -19,6 +19,7 @@ class Backend:
     """The NumPy namespace. The compiler's subclass gives `jax.numpy` instead, and also `xp.jax` and `xp.lax`."""
 
     traced = False
+    on_cpu = True
     _module: Any = np
 
     def __getattr__(self, name: str) -> Any:

@@ -33,6 +33,11 @@ class Partial:
         return self.tensor.dtype.base_dtype
 
     @property
+    def running(self) -> bool:
+        """Whether this is an actual input, for the few rules that are looser or stricter then."""
+        return self._array is not None
+
+    @property
     def rank(self) -> Any:
         return None if self.dims is None else len(self.dims)
 

@@ -95,7 +95,7 @@ def _item(source: _Source, lines: np.ndarray, band: tuple[int, int], reach: int,
 def _pixel_items(
     tables: Tables, source: _Source, places: Any, taps: Any, c_rows: np.ndarray, columns: int, b_start: int, g: Geometry
 ) -> list[Item]:
-    """Items whose pixels are m. `places` holds the window's first line for each row, its first column, and the width."""
+    """Items whose pixels are m. `places` holds each row's first line, the first column, and the width."""
     (lines, first_column, width), (down, across) = places, taps
     lines, offsets = source.lines(lines), source.taps(down, across, g.depthwise)
     a_rows, c_at = tables.add(lines * source.row + (source.left + first_column) * source.depth), tables.add(c_rows)
@@ -140,7 +140,7 @@ class _Phase(NamedTuple):
     """Along one axis, the input places that leave the same remainder by the stride, and so meet the same taps."""
 
     remainder: int
-    count: int
+    length: int
     taps: list[int]  # of the filter, in the order of the output places that they reach
     first: int  # the output place that the first input place reaches first
     distances: list[int]
@@ -160,12 +160,12 @@ def _phases(g: Geometry, axis: int) -> list[_Phase]:
 def _input_gradient_job(g: Geometry) -> tuple[np.ndarray, np.ndarray]:
     """Each phase is a convolution of the gradient with some of the taps. Also gives all the phases' taps in order."""
     tables, phases, items, order = Tables(), [_phases(g, axis) for axis in (0, 1)], list[Item](), list[int]()
-    high = [max(p.first + p.count - 1 + max(p.distances, default=0) for p in along) for along in phases]
+    high = [max(p.first + p.length - 1 + max(p.distances, default=0) for p in along) for along in phases]
     source = _Source(g.batch, g.out, g.filters, [min(p.first for p in along) for along in phases], high)
     for down, across in itertools.product(*phases):
         lines = np.arange(g.batch)[:, None] * g.size[0] + np.arange(down.remainder, g.size[0], g.strides[0])
         places, taps = (
-            (np.arange(down.count) + down.first, across.first, across.count),
+            (np.arange(down.length) + down.first, across.first, across.length),
             (down.distances, across.distances),
         )
         c_rows, b_start = (lines * g.size[1] + across.remainder) * g.channels, len(order) * g.channels
@@ -201,7 +201,8 @@ def _filter_gradient_job(g: Geometry) -> tuple[np.ndarray, int]:
     per_copy = min(-(-needed // copies), len(lines) // copies)
     items = [
         _item(source, lines, band, down[-1], a_rows=a_rows + band[0], b_start=band[0] * width * g.filters,
-              c_start=i // per_copy * offsets.size * g.filters, first_column=first, end_column=end, adds=i % per_copy, **fixed)
+              c_start=i // per_copy * offsets.size * g.filters, first_column=first, end_column=end,
+              adds=i % per_copy, **fixed)
         for first, end in columns
         for i, band in enumerate(_pieces(len(lines), copies * per_copy))
     ]  # fmt: skip

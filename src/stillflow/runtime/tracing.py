@@ -13,7 +13,7 @@ import numpy as np
 
 from stillflow.base.dtypes import DType
 from stillflow.graph.backend import NUMPY, Array, Backend, Combine
-from stillflow.runtime import compiler
+from stillflow.runtime import compiler, engine
 from stillflow.runtime.heat import LARGEST_LITERAL
 from stillflow.runtime.interpreter import check_shapes
 from stillflow.runtime.steps import Choose, Step
@@ -41,6 +41,7 @@ class XlaBackend(Backend):
     jax, lax = jax, jax.lax
 
     def __init__(self) -> None:
+        self.on_cpu = engine.DEVICE.platform == "cpu"
         self.live: Any = True
         self.failed: Any = NO_FAILURE
         self.place = 0

@@ -1,5 +1,14 @@
 """Making, reshaping, joining and indexing tensors."""
 
+from stillflow.ops.blocks import (
+    batch_to_space,
+    batch_to_space_nd,
+    depth_to_space,
+    required_space_to_batch_paddings,
+    space_to_batch,
+    space_to_batch_nd,
+    space_to_depth,
+)
 from stillflow.ops.broadcasting import broadcast_dynamic_shape, broadcast_static_shape, broadcast_to
 from stillflow.ops.casts import (
     cast,
@@ -27,6 +36,7 @@ from stillflow.ops.indicators import one_hot, sequence_mask
 from stillflow.ops.joining import concat, parallel_stack, split, stack, tile, unstack
 from stillflow.ops.logic import where, where_v2
 from stillflow.ops.padding import pad
+from stillflow.ops.patches import extract_image_patches, extract_volume_patches
 from stillflow.ops.reordering import reverse, reverse as reverse_v2, reverse_sequence, roll
 from stillflow.ops.reshaping import (
     ensure_shape,

@@ -1,6 +1,23 @@
 """`tf.nn`."""
 
+from stillflow.lib.nn.convolutions import (
+    atrous_conv2d,
+    conv1d,
+    conv2d,
+    conv3d,
+    conv3d_backprop_filter,
+    conv3d_backprop_filter as conv3d_backprop_filter_v2,
+    convolution,
+    depthwise_conv2d,
+    depthwise_conv2d_native,
+    depthwise_conv2d_native_backprop_filter,
+    depthwise_conv2d_native_backprop_filter as depthwise_conv2d_backprop_filter,
+    depthwise_conv2d_native_backprop_input,
+    depthwise_conv2d_native_backprop_input as depthwise_conv2d_backprop_input,
+    separable_conv2d,
+)
 from stillflow.lib.nn.dense import relu_layer, xw_plus_b
+from stillflow.lib.nn.dilation import with_space_to_batch
 from stillflow.lib.nn.dropout import dropout
 from stillflow.lib.nn.embeddings import embedding_lookup, embedding_lookup_sparse
 from stillflow.lib.nn.losses import (
@@ -23,9 +40,33 @@ from stillflow.lib.nn.moments import (
     weighted_moments,
     zero_fraction,
 )
+from stillflow.lib.nn.pooling import (
+    avg_pool,
+    avg_pool as avg_pool2d,
+    avg_pool1d,
+    avg_pool3d,
+    avg_pool_v2,
+    max_pool,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+    max_pool_v2,
+    max_pool_with_argmax,
+    pool,
+)
 from stillflow.lib.nn.sampled_losses import nce_loss, sampled_softmax_loss
+from stillflow.lib.nn.transposed_convolutions import (
+    atrous_conv2d_transpose,
+    conv1d_transpose,
+    conv2d_backprop_filter,
+    conv2d_backprop_input,
+    conv2d_transpose,
+    conv3d_transpose,
+    conv_transpose,
+)
 from stillflow.ops.activations import crelu, elu, leaky_relu, relu, relu6, selu, softplus, softsign, swish
 from stillflow.ops.bias import bias_add
+from stillflow.ops.blocks import depth_to_space, space_to_batch, space_to_depth
 from stillflow.ops.candidates import (
     all_candidate_sampler,
     compute_accidental_hits,
@@ -35,6 +76,13 @@ from stillflow.ops.candidates import (
     uniform_candidate_sampler,
 )
 from stillflow.ops.elementwise import sigmoid, tanh
+from stillflow.ops.fractional_pooling import fractional_avg_pool, fractional_max_pool
 from stillflow.ops.l2_loss import l2_loss
+from stillflow.ops.normalization import (
+    fused_batch_norm,
+    local_response_normalization,
+    local_response_normalization as lrn,
+)
+from stillflow.ops.patches import dilation2d, erosion2d
 from stillflow.ops.ranking import in_top_k, top_k
 from stillflow.ops.softmax import log_softmax, softmax
