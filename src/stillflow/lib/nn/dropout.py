@@ -19,6 +19,8 @@ from stillflow.ops.reshaping import shape
 def _mask_shape(x: Tensor, noise_shape: Any) -> Any:
     if noise_shape is None:
         return shape(x)
+    if isinstance(noise_shape, Tensor):
+        return noise_shape
     try:
         sizes = as_dims(noise_shape)
     except (TypeError, ValueError):

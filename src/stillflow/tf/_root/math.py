@@ -1,5 +1,12 @@
 """Arithmetic, comparisons, reductions and linear algebra."""
 
+from stillflow.lib.train.clipping import (
+    clip_by_average_norm,
+    clip_by_global_norm,
+    clip_by_norm,
+    clip_by_value,
+    global_norm,
+)
 from stillflow.ops.arithmetic import (
     accumulate_n,
     add,

@@ -1,0 +1,1 @@
+"""`tf.train`: optimizers and what goes with them."""

@@ -1,0 +1,35 @@
+"""`tf.train`."""
+
+from stillflow.lib.train.adam import AdamOptimizer
+from stillflow.lib.train.global_step import (
+    assert_global_step,
+    create_global_step,
+    get_global_step,
+    get_or_create_global_step,
+    global_step,
+)
+from stillflow.lib.train.moving_averages import ExponentialMovingAverage
+from stillflow.lib.train.optimizer import Optimizer
+from stillflow.lib.train.optimizers import (
+    AdadeltaOptimizer,
+    AdagradDAOptimizer,
+    AdagradOptimizer,
+    FtrlOptimizer,
+    GradientDescentOptimizer,
+    MomentumOptimizer,
+    ProximalAdagradOptimizer,
+    ProximalGradientDescentOptimizer,
+    RMSPropOptimizer,
+)
+from stillflow.lib.train.schedules import (
+    cosine_decay,
+    cosine_decay_restarts,
+    exponential_decay,
+    inverse_time_decay,
+    linear_cosine_decay,
+    natural_exp_decay,
+    noisy_linear_cosine_decay,
+    piecewise_constant,
+    piecewise_constant as piecewise_constant_decay,
+    polynomial_decay,
+)
