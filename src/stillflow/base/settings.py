@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+most_threads = 0
+"""Set by the first session whose config limits its threads."""
+
 
 def choice(name: str, *allowed: str) -> str:
     """The value of STILLFLOW_<name>. The first allowed value is the default."""
@@ -22,6 +25,8 @@ def tier() -> str:
 
 def cores() -> int:
     """How many processors this process may use."""
+    if most_threads:
+        return most_threads
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

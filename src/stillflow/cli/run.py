@@ -19,6 +19,11 @@ class Option(NamedTuple):
 
 OPTIONS = {
     "--tier": Option("STILLFLOW_TIER", ("auto", "numpy", "xla"), "Interpret everything, or compile at once."),
+    "--soft-placement": Option("STILLFLOW_SOFT_PLACEMENT", (), "Run ops that ask for a missing device on another."),
+    "--tf32": Option("STILLFLOW_TF32", (), "On a GPU, multiply in TF32: faster, with errors near 3e-4."),
+    "--nondeterministic": Option(
+        "STILLFLOW_NONDETERMINISTIC", (), "On a GPU, allow results that vary from run to run."
+    ),
     "--traceback": Option("STILLFLOW_TRACEBACK", ("short", "full"), "With `full`, show stillflow's own frames too."),
 }
 _USAGE = "usage: stillflow run [options] (SCRIPT | -m MODULE | -c COMMAND | -) [arguments]"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import threading
 from collections.abc import Iterable, Sequence
@@ -53,6 +54,10 @@ class Graph(Scoped):
     @property
     def finalized(self) -> bool:
         return self._finalized
+
+    def _nodes_since(self, version: int) -> list[Operation]:
+        with self._lock:
+            return list(itertools.takewhile(lambda node: node._id > version, reversed(self._nodes.values())))[::-1]
 
     def finalize(self) -> None:
         """Refuse any further change."""

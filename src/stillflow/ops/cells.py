@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import sys
 from typing import Any
 
@@ -21,6 +22,8 @@ class Cell:
     """
 
     __slots__ = ("buffer", "dtype", "host", "name", "shape")
+    owner = 0
+    """The process that started JAX."""
 
     def __init__(self, name: str, dtype: DType) -> None:
         self.name, self.dtype = name, dtype
@@ -37,10 +40,19 @@ class Cell:
             "tf.global_variables_initializer() or tf.local_variables_initializer(), or restore it from a checkpoint."
         )
 
+    def lost(self) -> Exception:
+        return FailedPreconditionError.of(
+            f"The value of {self.name} was lost when a run failed on its device. Restore or initialise it again."
+        )
+
     def read(self) -> Array:
         if self.host is None:
             if self.buffer is None:
                 raise self.uninitialized()
+            if self.buffer.is_deleted():
+                raise self.lost()
+            if self.buffer.device.platform != "cpu" and os.getpid() != Cell.owner:  # the copy would never end
+                raise FailedPreconditionError.of(f"{self.name} is on a GPU, which a forked process cannot use.")
             self.host = np.asarray(self.buffer)
         return self.host
 

@@ -84,6 +84,13 @@ def submit(key: Hashable, build: Callable[[], Any]) -> Job:
         return _state.jobs[key]
 
 
+def forget(matches: Callable[[Any], bool]) -> None:
+    """Let go of the executables whose keys match."""
+    with _state.busy, _state.lock:
+        for key in [key for key in _state.jobs if matches(key)]:
+            del _state.jobs[key]
+
+
 def _work(state: _State) -> None:
     float_mode.stop_flushing()
     while True:

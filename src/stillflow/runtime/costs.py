@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from stillflow.runtime.hardware import Device
 from stillflow.runtime.steps import Step
 
 # Seconds, as measured on two cores of a current x86 server. Only their proportions matter much.
 _NUMPY_PER_STEP, _NUMPY_PER_BYTE, _NUMPY_PER_FLOP = 3e-6, 5e-11, 1.2e-11
 _XLA_PER_STEP, _XLA_PER_BYTE, _XLA_PER_FLOP = 2e-7, 1.5e-11, 1e-11
 _CALL, _CALL_PER_ARRAY = 5e-5, 2.5e-6
+_GPU_CALL, _GPU_PER_STEP, _GPU_SPEED_UP = 7e-4, 1e-6, 50
 _COMPILE, _COMPILE_PER_STEP = 0.15, 2.5e-3
 
 
@@ -56,17 +58,15 @@ class Schedule(NamedTuple):
     switch: float = math.inf
 
 
-def call_time(arrays: int) -> float:
-    return _CALL + _CALL_PER_ARRAY * arrays
-
-
-def schedule(cost: Cost, overhead: float, signatures: int) -> Schedule:
+def schedule(cost: Cost, arrays: int, signatures: int, device: Device) -> Schedule:
     """Compile once the time that it would have saved so far is a fair share of what it takes.
 
     A part with one set of shapes will probably go on running, so a small share is enough. Among many sets, one that
-    comes again may do so by chance.
+    comes again may do so by chance. `arrays` counts what each call passes; a loop's iteration passes none.
     """
-    gain = cost.numpy - cost.xla - overhead
+    on_gpu = device.platform == "gpu"
+    call = arrays and (_GPU_CALL if on_gpu else _CALL) + _CALL_PER_ARRAY * arrays
+    gain = cost.numpy - call - (cost.xla / _GPU_SPEED_UP + _GPU_PER_STEP * cost.steps if on_gpu else cost.xla)
     if gain < 0.15 * cost.numpy:
         return Schedule()
     start = max(2, math.ceil((0.05 if signatures <= 4 else 1) * cost.compile_time() / gain))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from stillflow.base.errors import InternalError, ResourceExhaustedError
 from stillflow.base.literals import frozen
 from stillflow.runtime import engine
 from stillflow.runtime.arguments import Kind, Spec
+from stillflow.runtime.hardware import Device
 from stillflow.runtime.steps import Step
 from stillflow.runtime.tracing import Opaque, Trace, TracedCell, TracedStream, is_traced, jnp
 
@@ -18,16 +18,17 @@ from stillflow.runtime.tracing import Opaque, Trace, TracedCell, TracedStream, i
 class Passing:
     """The order of an executable's arguments: donated variables, other variables, arrays, and the streams' states."""
 
-    def __init__(self, specs: Sequence[Spec]) -> None:
+    def __init__(self, specs: Sequence[Spec], device: Device) -> None:
         def places(kind: Kind) -> list[int]:
             return [place for place, spec in enumerate(specs) if spec.kind is kind and spec.shape is not None]
 
-        self.specs = specs
+        self.specs, self.where = specs, engine.target(device)
         self.donated, self.read, self.constants, self.arrays = map(
             places, (Kind.WRITTEN, Kind.READ, Kind.CONSTANT, Kind.ARRAY)
         )
         self.written = [place for place, spec in enumerate(specs) if spec.kind is Kind.WRITTEN]
         self.streams = [place for place, spec in enumerate(specs) if spec.kind is Kind.STREAM]
+        self._has_run = False
         self._passed = self.donated + self.read + self.constants + self.arrays
 
     def position(self, place: int) -> int:
@@ -55,9 +56,9 @@ class Passing:
         return (jnp if any(map(is_traced, used)) else np).array(used, np.uint64)
 
     def arguments(self, values: Sequence[Any], slots: Sequence[int]) -> list[Any]:
-        arguments = [engine.resident(values[slots[place]], True) for place in self.donated]
-        arguments += [engine.resident(values[slots[place]]) for place in self.read]
-        arguments += [engine.resident_constant(values[slots[place]]) for place in self.constants]
+        arguments = [engine.resident(values[slots[place]], self.where, True) for place in self.donated]
+        arguments += [engine.resident(values[slots[place]], self.where) for place in self.read]
+        arguments += [engine.resident_constant(values[slots[place]], self.where) for place in self.constants]
         arguments += [values[slots[place]] for place in self.arrays]
         if self.streams:
             arguments.append(np.array([values[slots[place]].state for place in self.streams]))
@@ -67,17 +68,16 @@ class Passing:
         for place, samples in zip(self.streams, np.asarray(used).tolist()):
             values[slots[place]].reserve(samples)
 
-
-def call(compiled: Any, arguments: Sequence[Any]) -> Iterator[Any]:
-    """Run to the end, so that the caller may change the arrays that it passed."""
-    try:
-        outputs = compiled(*arguments)
-        if outputs:
-            outputs[-1].block_until_ready()
-    except engine.jax.errors.JaxRuntimeError as error:
-        kind = ResourceExhaustedError if "RESOURCE_EXHAUSTED" in str(error) else InternalError
-        raise kind.of(str(error)) from None
-    return iter(outputs)
+    def call(self, compiled: Any, arguments: Sequence[Any]) -> Iterator[Any]:
+        """Run to the end, so that the caller may change the arrays that it passed."""
+        if not self._has_run:
+            engine.check_room(compiled, self.where)
+        with engine.translating_errors():
+            outputs = compiled(*arguments)
+            if outputs:
+                outputs[-1].block_until_ready()
+        self._has_run = True
+        return iter(outputs)
 
 
 class PartExecutable:
@@ -90,8 +90,9 @@ class PartExecutable:
         specs: Sequence[Spec],
         results: Sequence[int],
         concrete: Collection[int],
+        device: Device,
     ) -> None:
-        self._passing = passing = Passing(specs)
+        self._passing = passing = Passing(specs, device)
 
         def function(*arguments: Any) -> list[Any]:
             trace = Trace(concrete)
@@ -104,12 +105,12 @@ class PartExecutable:
             self._known = [... if is_traced(x) else x if x is None else frozen(np.array(x)) for x in rest]
             return [cells[place].value for place, _ in self._updates] + [x for x in rest if is_traced(x)]
 
-        self._compiled = engine.compile_function(function, passing.abstract(), len(passing.donated))
+        self._compiled = engine.compile_function(function, passing.abstract(), len(passing.donated), device)
 
     def __call__(self, values: list[Any], inputs: Sequence[int], results: Sequence[int]) -> int | None:
         """Fill the result slots and update the variables. Gives the place of the step whose check failed, if any."""
         with engine.wide_types(True):
-            outputs = call(self._compiled, self._passing.arguments(values, inputs))
+            outputs = self._passing.call(self._compiled, self._passing.arguments(values, inputs))
         for (place, shape), buffer in zip(self._updates, outputs):
             cell = values[inputs[place]]
             cell.buffer, cell.host, cell.shape = buffer, None, shape

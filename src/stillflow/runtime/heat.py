@@ -25,6 +25,7 @@ def fingerprint(steps: Sequence[Step], inputs: Sequence[int], presets: Sequence[
     """What two lists of steps share if one executable can serve both. `roles` are lists of slots with a meaning."""
     numbers = {slot: number for number, slot in enumerate((*inputs, *(slot for x in steps for slot in x.outputs)))}
     digest = hashlib.blake2b(digest_size=16)
+    digest.update(repr({step.device: None for step in steps}).encode())
     for slot in inputs:
         value = presets[slot]
         literal = is_literal(value) and not value.dtype.hasobject

@@ -19,7 +19,7 @@ from stillflow.ops.stacks import Rows, Stack
 from stillflow.ops.tensor_arrays import Elements
 from stillflow.runtime import engine
 from stillflow.runtime.arguments import Kind, Spec
-from stillflow.runtime.executables import Passing, call
+from stillflow.runtime.executables import Passing
 from stillflow.runtime.failures import located
 from stillflow.runtime.runs import Run
 from stillflow.runtime.tracing import NO_FAILURE, Trace, is_traced, jax, jnp
@@ -27,19 +27,19 @@ from stillflow.runtime.whole_loops import WholeLoop, capacity
 
 _SKIPPED = np.iinfo(np.int32).min  # logged as the index of an access in a branch that was not taken
 _MOST_POOLED_BYTES = 2**28
-_pool: dict[tuple[Any, Any], list[Any]] = {}
+_pool = engine.spare_buffers
 
 
-def _borrow(shape: tuple[int, ...], dtype: Any) -> Any:
+def _borrow(shape: tuple[int, ...], dtype: Any, where: Any) -> Any:
     """A buffer to donate. Fresh memory would have to be mapped and cleared in every run."""
     try:
-        return _pool[shape, dtype].pop()
+        return _pool[shape, dtype, where].pop()
     except (KeyError, IndexError):
-        return engine.to_device(np.zeros(shape, dtype))
+        return engine.to_device(np.zeros(shape, dtype), where)
 
 
 def _give_back(buffer: Any) -> None:
-    spare = _pool.setdefault((buffer.shape, buffer.dtype), [])
+    spare = _pool.setdefault((buffer.shape, buffer.dtype, buffer.device), [])
     if len(spare) < 2 or len(spare) * buffer.nbytes < _MOST_POOLED_BYTES // 8:
         spare.append(buffer)
     if len(_pool) > 64:
@@ -80,7 +80,7 @@ class LoopExecutable:
     def __init__(self, loop: WholeLoop, specs: Sequence[Spec], buffers: Sequence[Spec]) -> None:
         if any(spec.kind is Kind.OPAQUE for spec in buffers):
             raise ValueError("a stack or a TensorArray holds strings, handles, or elements of different shapes")
-        self._passing, self._buffers = Passing(specs), buffers
+        self._passing, self._buffers = Passing(specs, loop.device), buffers
         self._carried = [loop.inputs.places[slot] for slot in loop.carried]
         if (
             any(specs[place].kind is not Kind.ARRAY for place in self._carried)
@@ -90,7 +90,7 @@ class LoopExecutable:
         inputs = self._passing.abstract()
         sources = [engine.abstract(spec.shape, spec.dtype) for spec in buffers if spec.kind is Kind.ARRAY]
         numbers = engine.abstract((len(buffers) + 1,), np.int32)
-        with engine.tracing():
+        with engine.tracing(loop.device):
             iteration = jax.jit(functools.partial(self._iteration, loop))
             scalars = [engine.abstract((), np.int32)] * len(buffers)
             rows = jax.eval_shape(iteration, inputs, sources, scalars)[3]
@@ -99,7 +99,7 @@ class LoopExecutable:
         function = functools.partial(self._function, loop, iteration, len(inputs))
         logs = [engine.abstract(*log) for log in self._logs]
         self._compiled = engine.compile_function(
-            function, [*logs, *inputs, *sources, numbers], len(logs) + len(self._passing.donated)
+            function, [*logs, *inputs, *sources, numbers], len(logs) + len(self._passing.donated), loop.device
         )
         self._stretch = 16
 
@@ -196,10 +196,10 @@ class LoopExecutable:
             numbers = np.array(
                 [min(self._most, self._stretch if not self._logs else self._most, *limits), *counts], np.int32
             )
-            arguments = [_borrow(*log) for log in self._logs] + passing.arguments(values, slots)
+            arguments = [_borrow(*log, passing.where) for log in self._logs] + passing.arguments(values, slots)
             started = time.perf_counter()
             outputs = list(
-                call(self._compiled, [*arguments, *(rows for rows, _ in taken if rows is not None), numbers])
+                passing.call(self._compiled, [*arguments, *(rows for rows, _ in taken if rows is not None), numbers])
             )
         logs, changing, (done, failed, *moving) = (
             outputs[: len(self._logs)],

@@ -1,4 +1,4 @@
-"""Cuts a list of steps into as few stretches as possible that alternate between the host and the compiler."""
+"""Cuts a list of steps into as few stretches as possible that each belong to the host or to one device."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from stillflow.base import shapes
 from stillflow.graph.registry import Op
+from stillflow.runtime.hardware import Device
 from stillflow.runtime.steps import Choose, Predicate, Step
 
 _SMALL = 16
@@ -108,13 +109,14 @@ def _costly_predicates(flow: Flow, free: Collection[int]) -> set[int]:
 
 def partition(
     steps: Sequence[Step], presets: Sequence[Any], demanded: Collection[int]
-) -> tuple[list[list[Step]], set[int]]:
-    """The stretches, of which those at even places are for the host, and the slots that a trace has to know."""
+) -> tuple[list[tuple[Device | None, list[Step]]], set[int]]:
+    """The stretches, each with its device or with None for the host, and the slots that a trace has to know."""
     flow = Flow(steps, presets)
     free = flow.free_predicates()
     concrete, cuts = flow.demand([*flow.static_inputs(), *free, *_costly_predicates(flow, free), *demanded])
     moved = {step for slot in cuts for step in flow.light_ancestry(slot)}
     stages: dict[Step, int] = {}
+    lanes = [None, *{step.device: None for step in steps if step.op is not None and not step.host}]
     latest = last_write = 0
     for step in steps:
         stage = max([stages.get(other, 0) for other in step.after], default=0)
@@ -128,7 +130,7 @@ def partition(
             writes = step.loop.writes if step.loop else step.op.writes
             if writes:
                 stage = max(stage, latest)  # so that a failure on the host, such as the end of the data, comes first
-            stage += stage % 2 == on_host
+            stage += ((0 if on_host else lanes.index(step.device)) - stage) % len(lanes)
             if writes:
                 last_write = stage
         stages[step] = stage
@@ -137,7 +139,7 @@ def partition(
     for step in steps:
         if step.op is not None or step.loop is not None:
             stretches[stages[step]].append(step)
-    return stretches, concrete
+    return [(lanes[stage % len(lanes)], found) for stage, found in enumerate(stretches) if found], concrete
 
 
 def _needs_value(step: Step, slot: int, concrete: set[int]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from stillflow.runtime.arguments import Inputs
 from stillflow.runtime.failures import located
 from stillflow.runtime.heat import Variant, Variants, fingerprint
 from stillflow.runtime.interpreter import Frees, interpret, survey
+from stillflow.runtime.partition import is_heavy
 from stillflow.runtime.resources import Claim
 from stillflow.runtime.runs import Run
 from stillflow.runtime.steps import Choose, Step, holds
@@ -40,7 +42,7 @@ class CompilablePart:
         concrete: set[int],
         presets: Sequence[Any],
     ) -> None:
-        self.steps, self.results, self.concrete = steps, results, concrete
+        self.steps, self.results, self.concrete, self.device = steps, results, concrete, steps[0].device
         self.inputs = Inputs(steps, concrete, presets)
         self.structure = fingerprint(steps, self.inputs.slots, presets, results, self.inputs.static)
         self.cost = costs.Cost()
@@ -60,7 +62,8 @@ class CompilablePart:
             variant = variants[signature]
             executable = variant.executable
             if executable is None and may_compile and tier != "numpy":
-                executable = variant.advance(tier == "xla", lambda: self._prepare(values))
+                forced = tier == "xla" or (len(variants) <= 4 and self._is_for_a_gpu(values))
+                executable = variant.advance(forced, lambda: self._prepare(values))
                 if isinstance(variant.failure, compiler.UntraceableError):
                     self.wanted = self._predicates_of(self.steps[variant.failure.place])
             if self._writes:
@@ -76,6 +79,12 @@ class CompilablePart:
             values[slot] = None
         return "xla"
 
+    def _is_for_a_gpu(self, values: list[Any]) -> bool:
+        """Whether even one run on NumPy, to estimate the work, could take longer than a compile."""
+        if self.device.platform != "gpu" or not any(map(is_heavy, self.steps)):
+            return False
+        return sum(math.prod(getattr(values[slot], "shape", None) or ()) for slot in self.inputs.slots) >= 2**18
+
     def _interpret(self, values: list[Any], variant: Variant, signatures: int) -> None:
         for number, (guard, pairs) in enumerate(self._blocks):
             if guard and not holds(guard, values):
@@ -88,7 +97,7 @@ class CompilablePart:
                 variant.cost += survey(pairs, values, self.concrete)
                 variant.surveyed.add(number)
                 variant.schedule = costs.schedule(
-                    variant.cost, costs.call_time(self.inputs.arrays + len(self.results)), signatures
+                    variant.cost, self.inputs.arrays + len(self.results), signatures, self.device
                 )
         self.cost = variant.cost
 
@@ -98,9 +107,9 @@ class CompilablePart:
         def build() -> Any:
             from stillflow.runtime.executables import PartExecutable
 
-            return PartExecutable(self.steps, self.inputs.slots, specs, self.results, self.concrete)
+            return PartExecutable(self.steps, self.inputs.slots, specs, self.results, self.concrete, self.device)
 
-        return (self.structure, specs), build
+        return (self.device, self.structure, specs), build
 
     @staticmethod
     def _predicates_of(step: Step) -> frozenset[int]:

@@ -18,6 +18,7 @@ from stillflow.ops.philox import Stream
 from stillflow.runtime.failures import located
 from stillflow.runtime.loops import Carry, Loop
 from stillflow.runtime.ordering import Frame, Layout, prune
+from stillflow.runtime.placement import Placer
 from stillflow.runtime.programs import Program
 from stillflow.runtime.resources import Resources
 from stillflow.runtime.runs import Run
@@ -39,9 +40,14 @@ class Plan:
     """The steps that give `fetches` and run `targets`, given values for `feeds`."""
 
     def __init__(
-        self, resources: Resources, fetches: Sequence[Tensor], feeds: Sequence[Tensor], targets: Sequence[Operation]
+        self,
+        resources: Resources,
+        placer: Placer,
+        fetches: Sequence[Tensor],
+        feeds: Sequence[Tensor],
+        targets: Sequence[Operation],
     ) -> None:
-        planner = _Planner(resources, fetches, feeds, targets)
+        planner = _Planner(resources, placer, fetches, feeds, targets)
         steps = planner.steps_of(planner.layout.root)
         self.fetches, self.nodes = fetches, list(planner.needed)
         self._presets = planner.presets
@@ -85,10 +91,16 @@ def warn_of_skipped_updates(node: Operation) -> None:
 
 class _Planner:
     def __init__(
-        self, resources: Resources, fetches: Sequence[Tensor], feeds: Sequence[Tensor], targets: Sequence[Operation]
+        self,
+        resources: Resources,
+        placer: Placer,
+        fetches: Sequence[Tensor],
+        feeds: Sequence[Tensor],
+        targets: Sequence[Operation],
     ) -> None:
         self.resources, self.fed, self.fetched = resources, set(feeds), set(fetches)
         self.needed = prune([*targets, *(tensor.op for tensor in fetches if tensor not in self.fed)], self.fed)
+        self._device_of = placer.device_of
         self.presets: list[Any] = []
         self.values = {tensor: Value(self._new_slot()) for tensor in feeds}
         self.done: dict[Operation, Value] = {}
@@ -193,7 +205,7 @@ class _Planner:
         impl = node._impl.planned(self._consumers) if self._may_specialise else node._impl
         step, extra = self._step(sources), int(impl.random)
         step.op, step.node, step.tensors, step.host = impl, node, node._inputs, needs_host(impl, node)
-        step.inputs = tuple(x.slot for x in sources[: len(node._inputs)])
+        step.inputs, step.device = tuple(x.slot for x in sources[: len(node._inputs)]), self._device_of(node)
         if impl.random:
             stream = self.resources.of(node, lambda: Stream(impl.seed, impl.seed2))
             step.inputs = (self._slot_holding(stream), *step.inputs)
@@ -236,7 +248,7 @@ class _Planner:
             step = self._predicates[key] = self._step([pred])
             step.op, step.node, step.tensors = Predicate(node, {}), node, [tensor]
             step.inputs, step.outputs, step.dtypes, step.single = (pred.slot,), (self._new_slot(),), (_BOOL,), True
-            step.call, step.derefs = step.op.kernel, [0] * is_variable
+            step.call, step.derefs, step.device = step.op.kernel, [0] * is_variable, self._device_of(node)
             self._steps.append(step)
         step = self._predicates[key]
         if ends_loop and self._loops:
@@ -256,7 +268,7 @@ class _Planner:
         alternatives = tuple(tuple(sorted((places[slot], truth) for slot, truth in guard)) for guard in own)
         output_type = array_type(node.outputs[0])
         step.op = Choose(node, {"alternatives": alternatives, "keeps_variable": output_type is None})
-        step.node, step.tensors, step.call = node, node._inputs, step.op.kernel
+        step.node, step.tensors, step.call, step.device = node, node._inputs, step.op.kernel, self._device_of(node)
         step.inputs, step.outputs = (*(x.slot for x in candidates), *flags), tuple(self._new_slot() for _ in range(3))
         step.dtypes, step.host = (None, _INT32, _BOOL), output_type is None or output_type.hasobject
         step.kept = [place for place, x in enumerate(node._inputs) if x in self.layout.variables]

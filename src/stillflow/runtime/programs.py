@@ -28,16 +28,16 @@ class Program:
         stretches, concrete = partition(self.steps, self._presets, self._demanded)
         parts, needed = list[Any](), set(self._keep)
         made_here = {slot for step in self.steps for slot in step.outputs}
-        for place, steps in reversed(list(enumerate(stretches))):
+        for device, steps in reversed(stretches):
             results, frees = [slot for step in steps for slot in step.outputs if slot in needed], []
             for step in reversed(steps):
                 touched = {*step.slots_read(), *step.outputs}
                 frees.append(tuple((touched - needed) & made_here))
                 needed |= touched
             frees.reverse()
-            if steps and place % 2:
+            if device:
                 parts.append(CompilablePart(steps, frees, results, concrete, self._presets))
-            elif steps:
+            else:
                 parts.append(HostPart(steps, frees))
         self.parts: list[Any] = parts[::-1]
 

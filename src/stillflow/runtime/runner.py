@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from stillflow.base import settings
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
+from stillflow.runtime.placement import Placer
 from stillflow.runtime.planner import Plan
 from stillflow.runtime.resources import Resources
 
@@ -14,16 +15,17 @@ from stillflow.runtime.resources import Resources
 class Runner:
     """Plans and runs in this process. Resources that it is given are shared, and outlive it."""
 
-    def __init__(self, resources: Resources | None = None) -> None:
+    def __init__(self, placer: Placer, resources: Resources | None = None) -> None:
         self._owns_resources = resources is None
-        self.resources = resources or Resources()
+        self.placer, self.resources = placer, resources or Resources()
         self.tier = settings.tier()
         self.closed = False
 
     def plan(self, fetches: Sequence[Tensor], feeds: Sequence[Tensor], targets: Sequence[Operation]) -> Plan:
-        return Plan(self.resources, fetches, feeds, targets)
+        return Plan(self.resources, self.placer, fetches, feeds, targets)
 
     def close(self) -> None:
         self.closed = True
         if self._owns_resources:
             self.resources.close()
+        self.placer.close()

@@ -17,6 +17,7 @@ from stillflow.graph.operation import Operation
 from stillflow.graph.registry import Op
 from stillflow.graph.tensor import Tensor
 from stillflow.ops.cells import Cell
+from stillflow.runtime.hardware import CPU
 
 Guard: TypeAlias = frozenset[tuple[int, bool]]
 ALWAYS: Guard = frozenset()
@@ -48,6 +49,7 @@ class Step:
     written: Sequence[int] = ()
     host = False
     checked = False
+    device = CPU
 
     def __init__(self, guard: Guard, after: tuple[Step, ...]) -> None:
         self.guard, self.after = guard, after

@@ -41,7 +41,7 @@ class XlaBackend(Backend):
     jax, lax = jax, jax.lax
 
     def __init__(self) -> None:
-        self.on_cpu = engine.DEVICE.platform == "cpu"
+        self.on_cpu = engine.traces_for_cpu()
         self.live: Any = True
         self.failed: Any = NO_FAILURE
         self.place = 0

@@ -12,7 +12,7 @@ from stillflow.ops.tensor_arrays import Elements
 from stillflow.runtime import compiler, costs
 from stillflow.runtime.arguments import Inputs, Kind, Spec, known
 from stillflow.runtime.heat import Variant, Variants, fingerprint
-from stillflow.runtime.partition import Flow
+from stillflow.runtime.partition import Flow, is_heavy
 from stillflow.runtime.resources import Claim
 from stillflow.runtime.runs import Run
 from stillflow.runtime.steps import Step
@@ -49,6 +49,7 @@ class WholeLoop:
         self.steps, self.test_length, self.condition, self.concrete = test + body, len(test), condition, concrete
         self.carried, self.sources = [x.slot for x in loop.carries], [x.source for x in loop.carries]
         self.inputs = Inputs(self.steps, concrete, presets, self.carried + self.sources)
+        self.device = next((step for step in body if is_heavy(step)), test[0] if test else body[0]).device
         self.pops = [step for step in body if is_pop(step)]
         self.tables = list({step.inputs[0]: None for step in body if is_read(step)})
         roles = self.carried, self.sources, self.inputs.static, [condition]
@@ -112,7 +113,7 @@ class WholeLoop:
 
     def estimate(self, run: Run, variant: Any, cost: costs.Cost) -> None:
         variant.cost, variant.surveyed = cost, {0}
-        variant.schedule = costs.schedule(cost, 0, len(self._variants(run)))
+        variant.schedule = costs.schedule(cost, 0, len(self._variants(run)), self.device)
 
     def run(self, run: Run, values: list[Any], executable: Any) -> tuple[int | None, int]:
         with self._claim(run, values):
@@ -130,7 +131,7 @@ class WholeLoop:
 
             return LoopExecutable(self, specs, buffers)
 
-        return (self.structure, specs, buffers), build
+        return (self.device, self.structure, specs, buffers), build
 
 
 def _describe_top(stack: Stack, static: bool) -> Spec:

@@ -7,16 +7,17 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
 from stillflow.base import nest
 from stillflow.base.errors import InternalError, InvalidArgumentError, NotFoundError, OpError
 from stillflow.graph import stacks
 from stillflow.graph.defaults import get_default_graph
 from stillflow.graph.graph import Graph
+from stillflow.runtime.placement import Placer
 from stillflow.runtime.runner import Runner
 from stillflow.runtime.runs import Run
-from stillflow.session import feeds as feeding, fetches as fetching
+from stillflow.session import feeds as feeding, fetches as fetching, observers
 from stillflow.session.growth import GrowthWatch
 from stillflow.session.partial_runs import PartialRun
 from stillflow.session.requests import Request
@@ -24,11 +25,20 @@ from stillflow.session.requests import Request
 _MOST_PLANNED_NODES, _MOST_REQUESTS = 1_000_000, 2048
 
 
+class SessionDevice(NamedTuple):
+    name: str
+    device_type: str
+    memory_limit_bytes: int
+    incarnation: int
+
+
 class SessionInterface:
     """What anything that stands in for a session offers: `graph`, `sess_str`, `run` and partial runs."""
 
 
 class BaseSession(SessionInterface):
+    _interactive = False
+
     def __init__(self, target: Any = "", graph: Graph | None = None, config: Any = None) -> None:
         if graph is not None and not isinstance(graph, Graph):
             raise TypeError(f"graph must be a tf.Graph, but got {type(graph)}")
@@ -40,7 +50,7 @@ class BaseSession(SessionInterface):
         if self._target:
             raise NotFoundError.of(f"No session factory is registered for the target {self._target!r}.")
         self._timeout = config.operation_timeout_in_ms / 1000 if config else 0
-        self._runner = Runner()
+        self._runner = Runner(Placer(config, lenient=self._interactive))
         self._requests: dict[Any, Request] = {}
         self._planned_nodes = 0
         self._partial_runs: dict[str, PartialRun] = {}
@@ -87,6 +97,7 @@ class BaseSession(SessionInterface):
             self._growth.note(graph)
         request = self._requests.pop(key, None)
         if request is None or request.rewired != graph._rewired:
+            self._runner.placer.check(graph)
             request = Request(graph, self._runner, leaves, keys)
             self._planned_nodes += len(request.plan.nodes)
             while self._requests and (
@@ -105,9 +116,42 @@ class BaseSession(SessionInterface):
         fed = feeding.expand(feed_dict) if feed_dict else {}
         run = Run(self._runner, options.timeout_in_ms / 1000 if options and options.timeout_in_ms else self._timeout)
         try:
-            return build(iter(self._request(leaves, list(fed)).run(run, list(fed.values()))))
+            request = self._request(leaves, list(fed))
+            if options and run_metadata is not None:
+                self._report(run, request, options, run_metadata)
+            return build(iter(request.run(run, list(fed.values()))))
         except OpError as error:
             raise error if isinstance(error, InternalError) else error.with_traceback(None) from None
+
+    def _report(self, run: Run, request: Request, options: Any, metadata: Any) -> None:
+        metadata.Clear()
+        if options.trace_level:
+            run.observer = observers.StepRecorder(self._runner.placer, metadata)
+        if options.output_partition_graphs:
+            observers.add_partitions(self._runner.placer, request.plan, metadata)
+
+    def list_devices(self) -> list[Any]:
+        """Each has a `name`, a `device_type` and `memory_limit_bytes`."""
+        return [
+            SessionDevice(x.name, x.device_type, x.memory_limit, x.incarnation)
+            for x in self._runner.placer.attributes()
+        ]
+
+    def _make_callable_from_options(self, callable_options: Any) -> Callable[..., Any]:
+        """The callable of a CallableOptions, which takes the feeds in order and gives the fetches as a list."""
+        feeds, fetches, targets = (list(getattr(callable_options, key)) for key in ("feed", "fetch", "target"))
+        links = [(link.from_tensor, link.to_tensor) for link in callable_options.tensor_connection]
+        options = callable_options.run_options
+
+        def call(*values: Any, run_metadata: Any = None) -> list[Any]:
+            if len(values) != len(feeds):
+                raise InvalidArgumentError.of(f"Expected {len(feeds)} feed tensors, but got {len(values)}")
+            fed = dict(zip(feeds, values))
+            if links:
+                fed |= zip([target for _, target in links], self.run([source for source, _ in links], fed))
+            return self.run([fetches, targets], fed, options, run_metadata)[0]
+
+        return call
 
     def make_callable(self, fetches: Any, feed_list: Any = None, accept_options: bool = False) -> Callable[..., Any]:
         """A function that runs `fetches`, taking a value for each item of `feed_list`."""

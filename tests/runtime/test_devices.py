@@ -1,0 +1,135 @@
+"""Placement and GPU options. GPUs are made up here: what is checked is what JAX is told."""
+
+import os
+import textwrap
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.client import device_lib
+
+from stillflow.runtime import engine, hardware
+
+CARDS = [hardware.Card(i, f"GPU-{i}{i}", "Card", 2**30, f"0{i}:00", (8, 0)) for i in range(3)]
+
+
+@pytest.fixture
+def starts(monkeypatch):
+    """Three GPUs that are all the processor. Gives what JAX saw each time it was started on them."""
+    seen, processor, settings = [], engine.target(hardware.CPU), {}
+
+    def local_devices(platform):
+        if platform == "gpu" and os.environ.get("CUDA_VISIBLE_DEVICES", "").startswith("GPU-"):
+            seen.append({"visible": os.environ["CUDA_VISIBLE_DEVICES"], **settings})
+        return [processor] * 3
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(hardware, "installed_cards", lambda: (CARDS, ""))
+    monkeypatch.setattr(hardware, "has_plugin", lambda: True)
+    monkeypatch.setattr(hardware, "process", hardware._Process())
+    monkeypatch.setattr(engine, "_SHARED", False)
+    monkeypatch.setattr(engine, "_targets", {})
+    monkeypatch.setattr(engine, "local_devices", local_devices)
+    monkeypatch.setattr(engine.jax, "live_arrays", list)
+    monkeypatch.setattr(engine.jax.config, "update", settings.__setitem__)
+    monkeypatch.setattr(engine.jax.extend.backend, "clear_backends", lambda: None)
+    return seen
+
+
+def gpus(sess):
+    return [x.physical_device_desc[8] for x in sess._runner.placer.attributes() if x.device_type == "GPU"]
+
+
+def multiply(sess):
+    x = tf.placeholder(tf.float32, [512, 512])
+    assert sess.run(tf.matmul(x, x), {x: np.eye(512)}).trace() == 512
+
+
+def config(**gpu_options):
+    return tf.ConfigProto(gpu_options=tf.GPUOptions(**gpu_options))
+
+
+def test_visibility_counts_until_the_first_session_and_can_narrow_after(starts, monkeypatch, capsys):
+    assert len(device_lib.list_local_devices()) == 4
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,1")
+    with tf.Session() as first:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1,0")
+        multiply(first)
+        with tf.Session() as second:
+            assert (gpus(first), gpus(second)) == (["2", "1"], ["1"])
+    assert [x["visible"] for x in starts] == ["GPU-22,GPU-11"] and os.environ["CUDA_VISIBLE_DEVICES"] == "1,0"
+    assert "GPU [0], too late" in (error := capsys.readouterr().err) and __file__ in error
+
+
+def test_a_session_chooses_among_the_visible_gpus(starts):
+    with tf.Session(config=config(visible_device_list="2,0")) as sess:
+        assert gpus(sess) == ["2", "0"]
+    with tf.Session(config=tf.ConfigProto(device_count={"GPU": 0})) as sess:
+        multiply(sess)
+        assert not gpus(sess) and not starts
+    with pytest.raises(tf.errors.InvalidArgumentError, match="below 3"):
+        tf.Session(config=config(visible_device_list="3"))
+
+
+def test_memory_options_reach_jax_and_can_change_once_all_sessions_close(starts, capsys):
+    with tf.Session(config=config(per_process_gpu_memory_fraction=0.25)) as sess:
+        multiply(sess)
+        tf.Session(config=config(per_process_gpu_memory_fraction=0.5)).close()
+        assert "fixed it at 0.25" in capsys.readouterr().err
+    with tf.Session() as sess:
+        multiply(sess)
+    assert [x["jax_pjrt_client_create_options"] for x in starts] == [
+        {"preallocate": False, "allocator": "bfc", "memory_fraction": 0.25},
+        {"preallocate": False, "allocator": "cuda_async"},
+    ]
+
+
+def test_a_run_that_would_not_fit_is_refused_before_it_starts():
+    class Full:
+        def memory_stats(self):
+            return {"bytes_limit": 2**20, "bytes_in_use": 2**19}
+
+    compiled = engine.compile_function(lambda x: [x @ x], [engine.abstract((1024, 1024), np.float32)], 0, hardware.CPU)
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="needs 4 MB"):
+        engine.check_room(compiled, Full())
+
+
+def test_a_missing_gpu_is_an_error_that_names_the_flag(monkeypatch):
+    with tf.device("/gpu:0"):
+        x = tf.constant(2) + 1
+    with pytest.raises(tf.errors.InvalidArgumentError, match="--soft-placement"):
+        tf.Session(config=tf.ConfigProto(device_count={"GPU": 0})).run(x)
+    monkeypatch.setenv("STILLFLOW_SOFT_PLACEMENT", "1")
+    assert tf.Session().run(x) == 3
+
+
+def test_towers_run_on_their_own_devices_and_variables_stay_on_theirs(command):
+    script = """
+        import tensorflow as tf
+        with tf.device("/cpu:2"):
+            w = tf.Variable([1.0, 2.0], name="w")
+        losses = []
+        for i in range(2):
+            with tf.device("/cpu:%d" % i):
+                own = tf.Variable([0.0, 0.0], name="own%d" % i)
+                turns = tf.while_loop(lambda n, x: n < 2, lambda n, x: (n + 1, x * w), [0, tf.ones(2)])[1]
+                losses.append(tf.reduce_sum(tf.assign_add(own, turns * (i + 1))))
+        step = tf.assign_add(w, tf.add_n(losses) * tf.ones(2) / 15)
+        sess = tf.Session(config=tf.ConfigProto(device_count={"CPU": 3}))
+        sess.run(tf.global_variables_initializer())
+        print(sess.run(step), sess.run(step).round(3))
+        print([cell.buffer.device.id for _, cell in sorted(sess._runner.resources._named.items())])
+    """
+    done = command("run", "--tier=xla", "-c", textwrap.dedent(script), env={**os.environ, "JAX_NUM_CPU_DEVICES": "3"})
+    assert done.stdout == "[2. 3.] [5.6 6.6]\n[0, 1, 2]\n", done.stderr
+
+
+def test_run_metadata_has_times_and_partitions():
+    x = tf.placeholder(tf.float32, name="x")
+    options, metadata = (
+        tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE, output_partition_graphs=True),
+        tf.RunMetadata(),
+    )
+    tf.Session().run(tf.exp(x, name="y"), {x: 1}, options, metadata)
+    assert [node.timeline_label for node in metadata.step_stats.dev_stats[0].node_stats] == ["y = Exp(x:0)"]
+    assert metadata.partition_graphs[0].node[-1].name == "y"
