@@ -26,6 +26,11 @@ _LISTED = {dtypes.float16, dtypes.bfloat16, dtypes.complex64, dtypes.complex128,
 MESSAGE_LIMIT = 2**31
 
 
+def field_of(dtype: DType) -> str:
+    """The repeated field that holds elements of this type."""
+    return _FIELDS.get(dtype, "int_val")
+
+
 def encode(array: np.ndarray, dtype: DType) -> Any:
     if array.nbytes >= MESSAGE_LIMIT:
         raise ValueError("Cannot create a tensor proto whose content is larger than 2GB.")
@@ -33,7 +38,7 @@ def encode(array: np.ndarray, dtype: DType) -> Any:
     if array.size > 1 and dtype not in _LISTED:
         message.tensor_content = array.tobytes()
         return message
-    field, flat = _FIELDS.get(dtype, "int_val"), np.ascontiguousarray(array).reshape(-1)
+    field, flat = field_of(dtype), np.ascontiguousarray(array).reshape(-1)
     if field == "half_val" or dtype.is_complex:
         flat = flat.view(dtype.real_dtype.numpy if dtype.is_complex else np.uint16)
     getattr(message, field).extend(flat.tolist())
@@ -53,7 +58,7 @@ def make_ndarray(tensor: Any) -> np.ndarray:
         if dtype is dtypes.string or len(content) != math.prod(shape) * dtype.size:
             raise ValueError(f"{len(content)} bytes cannot hold a {dtype.name} tensor of shape {list(shape)}")
         return np.frombuffer(content, dtype.numpy).reshape(shape).copy()
-    field = _FIELDS.get(dtype, "int_val")
+    field = field_of(dtype)
     items = list(getattr(tensor, field))
     if dtype is dtypes.string:
         flat = literals.string_array(items)

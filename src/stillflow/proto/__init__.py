@@ -8,6 +8,8 @@ import functools
 from pathlib import Path
 from typing import Any
 
+from stillflow.proto import impostors
+
 
 @functools.cache
 def files() -> dict[str, Any]:
@@ -27,6 +29,8 @@ def contents(file_name: str) -> dict[str, Any]:
 
     found = {"DESCRIPTOR": files()[file_name]}
     builder.BuildTopDescriptorsAndMessages(files()[file_name], __name__, found)
+    for name in found.keys() & {"GraphDef", "MetaGraphDef", "SavedModel"}:
+        impostors.explain_in(found[name])
     return found
 
 

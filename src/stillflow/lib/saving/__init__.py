@@ -1,0 +1,1 @@
+"""Savers, meta graphs and SavedModels: graphs and their variables, to files and back."""
