@@ -229,7 +229,7 @@ def matches(pattern: str, strict: bool = False) -> list[str]:
             found = [os.path.join(x, name) for x in found if isdir(x) for name in listdir(x) if fits(name)]
         else:
             found = [os.path.join(x, part) for x in found]
-    return [path for path in found if pattern and exists(path)]
+    return [path for path in found if pattern[-1:] not in ("", "/") and exists(path)]
 
 
 def glob(pattern: Any) -> list[str]:

@@ -126,7 +126,9 @@ def match(reader: Reader, wanted: Sequence[Wanted]) -> list[str]:
             near = difflib.get_close_matches(name, spare or reader.tensors, 3) if place < _MOST_SUGGESTIONS else []
             lines.append(f"Key {name} not found in checkpoint" + (f". Nearest: {', '.join(near)}" if near else ""))
         raise (NotFoundError if missing else InvalidArgumentError).of(
-            "\n  ".join([f"The checkpoint {reader.path} does not fit the graph. Nothing was restored.", *lines, *misfits])
+            "\n  ".join(
+                [f"The checkpoint {reader.path} does not fit the graph. Nothing was restored.", *lines, *misfits]
+            )
         )
     if older:
         new, old = next(iter(older.items()))

@@ -88,7 +88,9 @@ def _located(stated: str, folder: str) -> str:
     with contextlib.suppress(OpError):  # such as a bucket that cannot be reached from here
         if checkpoints.exists(path):
             return path
-    notice(f"The state file in {folder or '.'} names {stated}, which is not there. {beside} is used.", ("moved", folder))
+    notice(
+        f"The state file in {folder or '.'} names {stated}, which is not there. {beside} is used.", ("moved", folder)
+    )
     return beside
 
 
@@ -119,7 +121,11 @@ def latest_checkpoint(checkpoint_dir: Any, latest_filename: str | None = None) -
         return None
     if checkpoints.exists(path := state.model_checkpoint_path):
         return path
-    logs.error("The state file names %s, which does not exist.%s", path, checkpoints.others_beside(files.as_path(checkpoint_dir)))
+    logs.error(
+        "The state file names %s, which does not exist.%s",
+        path,
+        checkpoints.others_beside(files.as_path(checkpoint_dir)),
+    )
     return None
 
 
@@ -139,7 +145,9 @@ def meta_graph_filename(checkpoint_filename: str, meta_graph_suffix: str = "meta
     return re.sub(r"-[\d?]+-of-\d+$", "", checkpoint_filename) + "." + meta_graph_suffix
 
 
-def remove_checkpoint(checkpoint_prefix: Any, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta") -> None:
+def remove_checkpoint(
+    checkpoint_prefix: Any, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta"
+) -> None:
     """Delete a checkpoint's files, and its meta graph."""
     prefix = files.as_path(checkpoint_prefix)
     if checkpoint_format_version == 2:

@@ -9,6 +9,7 @@ _namespaces.adopt(_sys.modules[__name__])
 
 from stillflow.tf._root.arrays import *  # noqa: E402
 from stillflow.tf._root.checks import *  # noqa: E402
+from stillflow.tf._root.files import *  # noqa: E402
 from stillflow.tf._root.flow import *  # noqa: E402
 from stillflow.tf._root.framework import *  # noqa: E402
 from stillflow.tf._root.linalg import *  # noqa: E402

@@ -279,7 +279,9 @@ def import_scoped_meta_graph(
     restore_collections_predicate: Callable[[str], bool] = lambda key: True,
 ) -> dict[str, Any]:
     options = input_map, unbound_inputs_col_name, restore_collections_predicate
-    return import_scoped_meta_graph_with_return_elements(meta_graph_or_file, clear_devices, graph, import_scope, *options)[0]
+    return import_scoped_meta_graph_with_return_elements(
+        meta_graph_or_file, clear_devices, graph, import_scope, *options
+    )[0]
 
 
 def copy_scoped_meta_graph(

@@ -56,7 +56,9 @@ def checkpoint_path(ckpt_dir_or_file: Any) -> str:
     if not files.isdir(path):
         return checkpoints.prefix_of(path)
     if (latest := state_files.latest_checkpoint(path)) is None:
-        raise ValueError(f"The folder {path} has no state file that names a checkpoint.{checkpoints.others_beside(path)}")
+        raise ValueError(
+            f"The folder {path} has no state file that names a checkpoint.{checkpoints.others_beside(path)}"
+        )
     return latest
 
 
@@ -109,7 +111,9 @@ def _assignments(key: str, target: Any, known: dict[str, list[Any]]) -> list[tup
         )
     scope = target.rpartition("/")[0]
     start, prefix = scope and f"{scope}/", "" if key == "/" else key
-    return [((prefix + name[len(start) :]).rstrip("/"), known[name]) for name in sorted(known) if name.startswith(start)]
+    return [
+        ((prefix + name[len(start) :]).rstrip("/"), known[name]) for name in sorted(known) if name.startswith(start)
+    ]
 
 
 def init_from_checkpoint(ckpt_dir_or_file: Any, assignment_map: Mapping[str, Any]) -> None:

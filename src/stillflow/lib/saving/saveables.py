@@ -108,8 +108,9 @@ def op_list_to_dict(op_list: Iterable[Any], convert_variable_to_tensor: bool = T
             state = _as_state(item)
             name = (state.op.inputs[0] if state.op.type == "ReadVariableOp" else state).op.name
             value = state if convert_variable_to_tensor else item
-            if named.setdefault(name, value) is not value:
+            if name in named and not (named[name] is item and isinstance(item, ResourceVariable)):
                 raise ValueError(f"At least two variables have the same name: {name}")
+            named[name] = value
     return named
 
 
@@ -120,7 +121,9 @@ def _flattened(items: Iterable[Any]) -> Iterator[Any]:
 
 def _of_variable(item: Any, spec: str, name: str) -> SaveableObject:
     state = _as_state(item)
-    return (ReferenceVariableSaveable if state.op.type in _VARIABLE_OPS else ResourceVariableSaveable)(state, spec, name)
+    return (ReferenceVariableSaveable if state.op.type in _VARIABLE_OPS else ResourceVariableSaveable)(
+        state, spec, name
+    )
 
 
 def saveable_objects_for_op(op: Any, name: str) -> list[SaveableObject]:

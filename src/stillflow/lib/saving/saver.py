@@ -77,7 +77,13 @@ class Saver:
             self._builder = self._builder or BulkSaverBuilder(self._write_version)
             keeping = self._max_to_keep, self._keep_checkpoint_every_n_hours
             self.saver_def = self._builder.build(
-                self._var_list, self._reshape, self._sharded, *keeping, self._name, self._restore_sequentially, self._filename
+                self._var_list,
+                self._reshape,
+                self._sharded,
+                *keeping,
+                self._name,
+                self._restore_sequentially,
+                self._filename,
             )
         elif not isinstance(self.saver_def, proto.SaverDef):
             raise ValueError(f"saver_def must be a SaverDef, not {self.saver_def!r}")
@@ -134,7 +140,7 @@ class Saver:
         latest_filename, path = latest_filename or "checkpoint", os.fsdecode(save_path)
         if os.path.dirname(latest_filename):
             raise ValueError(f"latest_filename must be a bare file name, not {latest_filename!r}")
-        if not isinstance(sess, SessionInterface):
+        if not issubclass(type(sess), SessionInterface):
             raise TypeError(f"sess must be a Session, not {sess!r}")
         folder = os.path.dirname(path)
         if global_step is not None:
@@ -197,7 +203,9 @@ class Saver:
             raise ValueError("Can't load save_path when it is None.")
         path = checkpoints.prefix_of(files.as_path(save_path))
         if not checkpoints.exists(path):
-            raise ValueError(f"The passed save_path is not a valid checkpoint: {path}.{checkpoints.others_beside(path)}")
+            raise ValueError(
+                f"The passed save_path is not a valid checkpoint: {path}.{checkpoints.others_beside(path)}"
+            )
         logs.info("Restoring parameters from %s", path)
         restore = sess.graph.as_graph_element(self.saver_def.restore_op_name)
         filename = sess.graph.as_graph_element(self.saver_def.filename_tensor_name)
@@ -274,7 +282,9 @@ def import_meta_graph(
     stored = meta_graph_or_file if is_message else meta_graphs.read_meta_graph_file(meta_graph_or_file)
     graph = kwargs.get("graph") or get_default_graph()
     scope = graph.unique_name(import_scope, mark_as_used=False) if import_scope else graph.get_name_scope()
-    meta_graphs.import_scoped_meta_graph_with_return_elements(stored, clear_devices, import_scope=import_scope, **kwargs)
+    meta_graphs.import_scoped_meta_graph_with_return_elements(
+        stored, clear_devices, import_scope=import_scope, **kwargs
+    )
     with graph.as_default():
         if stored.HasField("saver_def"):
             return Saver(saver_def=stored.saver_def, name=scope)
