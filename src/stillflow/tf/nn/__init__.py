@@ -64,6 +64,9 @@ from stillflow.lib.nn.transposed_convolutions import (
     conv3d_transpose,
     conv_transpose,
 )
+from stillflow.lib.rnn.bidirectional import bidirectional_dynamic_rnn, static_bidirectional_rnn
+from stillflow.lib.rnn.dynamic import dynamic_rnn, raw_rnn
+from stillflow.lib.rnn.unrolled import static_rnn, static_state_saving_rnn
 from stillflow.ops.activations import crelu, elu, leaky_relu, relu, relu6, selu, softplus, softsign, swish
 from stillflow.ops.bias import bias_add
 from stillflow.ops.blocks import depth_to_space, space_to_batch, space_to_depth

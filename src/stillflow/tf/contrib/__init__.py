@@ -1,0 +1,1 @@
+"""`tf.contrib`. Each part loads on first use."""
