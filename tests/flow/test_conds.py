@@ -87,3 +87,10 @@ def test_mistakes():
             attempt(tf.cond, tf.constant([True]), lambda: x, lambda: x),
             attempt(tf.cond, p, lambda: tf.Variable(x + 1), lambda: x),
         ]
+
+
+@recorded
+def test_gradients_stop_at_a_tensor_that_is_also_asked_for():
+    x = tf.constant(3.0)
+    twice = 2 * x
+    return run(tf.gradients(x * twice, [x, twice], stop_gradients=[twice]))

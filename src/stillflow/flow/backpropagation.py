@@ -73,6 +73,7 @@ class Walk:
     def __init__(self, relevant: set[Tensor], mirrors: Mirrors, colocate: bool, gate: bool, body: Any = None) -> None:
         self.relevant, self.mirrors, self.colocate, self.gate, self.body = relevant, mirrors, colocate, gate, body
         self.parts: dict[Tensor, list[Gradient]] = {}
+        self.stops: set[Operation] = set()
         self._loop_inputs: dict[WhileContext, list[Operation]] = {}
 
     def add(self, tensor: Tensor, gradient: Gradient) -> None:
@@ -102,7 +103,7 @@ class Walk:
     def _sources(self, unit: Any) -> list[Tensor]:
         if isinstance(unit, WhileContext):
             inputs = [node._inputs[0] for node in self._enters(unit)]
-        elif is_loop_merge(unit) or (is_constant_enter(unit) and loop_of(unit) is self.body):
+        elif unit in self.stops or is_loop_merge(unit) or (is_constant_enter(unit) and loop_of(unit) is self.body):
             inputs = []
         else:
             inputs = unit._inputs
@@ -196,6 +197,7 @@ class Walk:
         with building_in(outer), name_scope(f"{loop.name.rpartition('/')[0]}_grad"):
             backward = BackwardLoop(loop, outer)
             body = Walk(self.relevant, backward.mirrors, self.colocate, self.gate, loop)
+            body.stops = self.stops
             carried = []
             for result in [x for x in loop.exits if x.op._inputs[0].op._inputs[0] in self.relevant]:
                 merged = result.op._inputs[0].op._inputs[0]

@@ -83,8 +83,10 @@ def gradients(
         for tensor in (*ys, *sources):
             if not encloses(loop_of(tensor.op), context):
                 raise ValueError(f"{tensor.name} is inside a while loop; gradients with it must be taken there too.")
-        relevant = tensors_between(sources, ys, {_source(x).op for x in stops})
+        ends = {_source(x).op for x in stops}
+        relevant = tensors_between(sources, ys, ends)
         walk = Walk(relevant, Mirrors(context, context), colocate_gradients_with_ops, bool(gate_gradients))
+        walk.stops = ends
         for place, (y, dy) in enumerate(zip(ys, seeds)):
             walk.add(y, _seed(y, dy, place))
         walk.run()
