@@ -1,6 +1,7 @@
 """`tf.math`."""
 
 from stillflow.flow.assertions import is_non_decreasing, is_strictly_increasing
+from stillflow.lib.losses.weights import confusion_matrix
 from stillflow.lib.nn.moments import l2_normalize, zero_fraction
 from stillflow.ops.activations import softplus, softsign
 from stillflow.ops.arithmetic import (
@@ -26,6 +27,7 @@ from stillflow.ops.arithmetic import (
     xlogy,
 )
 from stillflow.ops.complex_numbers import angle, conj, imag, real
+from stillflow.ops.counting import bincount
 from stillflow.ops.cumulative import cumprod, cumsum
 from stillflow.ops.elementwise import (
     abs,

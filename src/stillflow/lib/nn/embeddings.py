@@ -11,13 +11,17 @@ from stillflow.graph.building import raw
 from stillflow.graph.composites import SparseTensor
 from stillflow.graph.conversion import constant, convert
 from stillflow.graph.defaults import name_scope
+from stillflow.graph.inference import unknown
 from stillflow.graph.tensor import Operand, Tensor, TensorLike
+from stillflow.lib.train.clipping import clip_by_norm
 from stillflow.ops import constants
 from stillflow.ops.casts import cast
-from stillflow.ops.constants import fill
+from stillflow.ops.constants import fill, zeros_like
 from stillflow.ops.gathering import gather
 from stillflow.ops.joining import concat
+from stillflow.ops.reductions import reduce_prod
 from stillflow.ops.reshaping import expand_dims, rank, reshape, shape, size
+from stillflow.ops.sparse_rearranging import sparse_fill_empty_rows, sparse_reshape, sparse_retain
 from stillflow.ops.stitching import dynamic_partition
 from stillflow.state.partitions import PartitionedVariable
 
@@ -76,13 +80,13 @@ def embedding_lookup(
         owners, rows = _locate(flat, shards, partition_strategy)
         owners = cast(owners, dtypes.int32)
         shard_rows, shard_places = (dynamic_partition(x, owners, len(shards)) for x in (rows, places))
-        pieces = [_limited(gather(shard, wanted), wanted, max_norm) for shard, wanted in zip(shards, shard_rows)]
+        pieces = [gather(shard, wanted) for shard, wanted in zip(shards, shard_rows)]
         found = raw.ParallelDynamicStitch(shard_places, pieces, name=scope)
         row = functools.reduce(TensorShape.merge_with, [shard.shape[1:] for shard in shards])
         row_shape = row if row.is_fully_defined() else shape(shards[0])[1:]
         result = reshape(found, concat([shape(ids), row_shape], 0))
         result.set_shape(ids.shape.concatenate(row))
-        return result
+        return _limited(result, ids, max_norm)
 
 
 def embedding_lookup_sparse(
@@ -117,3 +121,35 @@ def embedding_lookup_sparse(
         if combiner == "mean":
             return raw.RealDiv(total, raw.SegmentSum(weights, examples), name=scope)
         return raw.RealDiv(total, raw.Sqrt(raw.SegmentSum(weights**2, examples)), name=scope)
+
+
+def safe_embedding_lookup_sparse(
+    embedding_weights: Any,
+    sparse_ids: SparseTensor,
+    sparse_weights: SparseTensor | None = None,
+    combiner: str | None = "mean",
+    default_id: int | None = None,
+    name: str | None = None,
+    partition_strategy: str = "div",
+    max_norm: TensorLike = None,
+) -> Tensor:
+    """`embedding_lookup_sparse` along the last axis, which drops negative ids and allows empty rows.
+
+    An empty row gives the embedding of `default_id`, or zeros. Except in a sum, weights that are not positive go too.
+    """
+    shards = _shards(embedding_weights)
+    with name_scope(name, "embedding_lookup", [*shards, sparse_ids, sparse_weights]) as scope:
+        batch = sparse_ids.dense_shape[:-1]
+        flat = sparse_reshape(sparse_ids, [reduce_prod(batch), sparse_ids.dense_shape[-1]])
+        valid, weights = flat.values >= 0, None
+        if sparse_weights is not None:
+            valid = valid if combiner == "sum" else valid & (sparse_weights.values > 0)
+            weights = sparse_retain(SparseTensor(flat.indices, sparse_weights.values, flat.dense_shape), valid)
+            weights = sparse_fill_empty_rows(weights, 1.0)[0]
+        ids, empty = sparse_fill_empty_rows(sparse_retain(flat, valid), default_id or 0)
+        rows = embedding_lookup_sparse(shards, ids, weights, partition_strategy, None, combiner, max_norm)
+        if default_id is None:
+            rows = raw.Select(empty, zeros_like(rows), rows, name=scope)
+        result = reshape(rows, concat([cast(batch, dtypes.int32), shape(rows)[1:]], 0))
+        result.set_shape(TensorShape(unknown(batch.shape[0].value)).concatenate(rows.shape[1:]))
+        return result

@@ -1,5 +1,6 @@
 """Making, reshaping, joining and indexing tensors."""
 
+from stillflow.ops.bits import bitcast
 from stillflow.ops.blocks import (
     batch_to_space,
     batch_to_space_nd,
@@ -22,7 +23,16 @@ from stillflow.ops.casts import (
     to_int64,
 )
 from stillflow.ops.constants import fill, linspace, linspace as lin_space, ones, ones_like, range, zeros, zeros_like
+from stillflow.ops.fake_quantization import (
+    fake_quant_with_min_max_args,
+    fake_quant_with_min_max_args_gradient,
+    fake_quant_with_min_max_vars,
+    fake_quant_with_min_max_vars_gradient,
+    fake_quant_with_min_max_vars_per_channel,
+    fake_quant_with_min_max_vars_per_channel_gradient,
+)
 from stillflow.ops.gathering import batch_gather, boolean_mask, gather, gather_nd, scatter_nd
+from stillflow.ops.grids import meshgrid, repeat, unravel_index
 from stillflow.ops.identity import (
     guarantee_const,
     identity,
@@ -52,6 +62,7 @@ from stillflow.ops.reshaping import (
 )
 from stillflow.ops.segments import setdiff1d, unique, unique_with_counts
 from stillflow.ops.slicing import slice, strided_slice
+from stillflow.ops.sorting import argsort, searchsorted, sort
 from stillflow.ops.stitching import dynamic_partition, dynamic_stitch
 
 newaxis = None

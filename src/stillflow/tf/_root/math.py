@@ -1,5 +1,6 @@
 """Arithmetic, comparisons, reductions and linear algebra."""
 
+from stillflow.lib.losses.weights import confusion_matrix
 from stillflow.lib.train.clipping import (
     clip_by_average_norm,
     clip_by_global_norm,
@@ -32,6 +33,7 @@ from stillflow.ops.arithmetic import (
     truncatemod,
 )
 from stillflow.ops.complex_numbers import angle, complex, conj, imag, real
+from stillflow.ops.counting import bincount, histogram_fixed_width, histogram_fixed_width_bins
 from stillflow.ops.cumulative import cumprod, cumsum
 from stillflow.ops.elementwise import (
     abs,

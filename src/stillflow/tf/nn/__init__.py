@@ -19,7 +19,7 @@ from stillflow.lib.nn.convolutions import (
 from stillflow.lib.nn.dense import relu_layer, xw_plus_b
 from stillflow.lib.nn.dilation import with_space_to_batch
 from stillflow.lib.nn.dropout import dropout
-from stillflow.lib.nn.embeddings import embedding_lookup, embedding_lookup_sparse
+from stillflow.lib.nn.embeddings import embedding_lookup, embedding_lookup_sparse, safe_embedding_lookup_sparse
 from stillflow.lib.nn.losses import (
     compute_average_loss,
     log_poisson_loss,

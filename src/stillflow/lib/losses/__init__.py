@@ -1,0 +1,1 @@
+"""`tf.losses`, and what it shares with `tf.metrics`."""

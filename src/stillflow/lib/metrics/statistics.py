@@ -1,0 +1,213 @@
+"""The metrics that only `tf.contrib.metrics` has."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from stillflow.base import dtypes
+from stillflow.flow.grouping import group
+from stillflow.graph.building import raw
+from stillflow.graph.conversion import convert
+from stillflow.graph.defaults import control_dependencies, name_scope
+from stillflow.graph.inference import checked_axis, replaced
+from stillflow.graph.tensor import Tensor, TensorLike
+from stillflow.lib.losses.weights import confusion_matrix
+from stillflow.lib.metrics.accumulators import (
+    Metric,
+    aligned,
+    collected,
+    combined,
+    metric_variable,
+    running_sum,
+    weights_for,
+)
+from stillflow.lib.metrics.thresholds import EPSILON, counts_at, curve_points, even_thresholds, portion
+from stillflow.ops.arithmetic import div_no_nan
+from stillflow.ops.casts import cast
+from stillflow.ops.constants import ones_like
+from stillflow.ops.joining import concat, stack
+from stillflow.ops.reductions import reduce_max, reduce_mean, reduce_sum
+from stillflow.ops.reshaping import shape
+from stillflow.state.assignments import assign, assign_add
+from stillflow.state.variable_scopes import variable_scope
+
+
+def accuracy(predictions: Tensor, labels: Tensor, weights: TensorLike = None, name: str | None = None) -> Tensor:
+    """The share of this one batch that is right."""
+    if labels.dtype.is_floating or not labels.dtype.is_compatible_with(predictions.dtype):
+        raise ValueError(
+            f"Labels and predictions must share a dtype that is not a float, not {labels.dtype} and {predictions.dtype}"
+        )
+    with name_scope(name, "accuracy", [predictions, labels]):
+        right = cast(raw.Equal(predictions, labels), dtypes.float32)
+        return (
+            reduce_mean(right)
+            if weights is None
+            else reduce_sum(right * weights) / reduce_sum(ones_like(right) * weights)
+        )
+
+
+def count(
+    values: TensorLike,
+    weights: TensorLike = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """The number of values, or the sum of their weights."""
+    with variable_scope(name, "count", [values, weights]):
+        total, update = running_sum("count", reduce_sum(weights_for(ones_like(values, dtypes.float32), weights)))
+        return collected((raw.Identity(total), update), metrics_collections, updates_collections)
+
+
+def streaming_covariance(
+    predictions: TensorLike,
+    labels: TensorLike,
+    weights: TensorLike = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """The unbiased covariance, where weights count as repeats. NaN until they add up to more than 1."""
+    with variable_scope(name, "covariance", [predictions, labels, weights]):
+        y, x = aligned(labels, predictions)
+        weights = weights_for(y, weights)
+        added = reduce_sum(weights)
+        total = running_sum("count", added)
+        share, steps, deviations, moves = div_no_nan(added, total[1]), [], [], []
+        for kind, values in (("mean_prediction", x), ("mean_label", y)):
+            center, variable = (
+                div_no_nan(reduce_sum(values * weights), added),
+                metric_variable([], dtypes.float32, name=kind),
+            )
+            steps.append(center - variable)
+            deviations.append(values - center)
+            moves.append(assign_add(variable, steps[-1] * share))
+        with control_dependencies(moves):
+            gain = (
+                reduce_sum(deviations[0] * deviations[1] * weights) + steps[0] * steps[1] * (total[1] - added) * share
+            )
+
+        def covariance(comoment: Tensor, n: Tensor) -> Tensor:
+            return raw.Select(n <= 1, np.nan, comoment / (n - 1))
+
+        return collected(
+            combined(covariance, running_sum("comoment", gain), total, names=("covariance", "update_op")),
+            metrics_collections,
+            updates_collections,
+        )
+
+
+def streaming_pearson_correlation(
+    predictions: TensorLike,
+    labels: TensorLike,
+    weights: TensorLike = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    with variable_scope(name, "pearson_r", [predictions, labels, weights]):
+        y, x = aligned(labels, predictions)
+        pairs = {"covariance": (x, y), "variance_predictions": (x, x), "variance_labels": (y, y)}
+        parts = [streaming_covariance(a, b, weights, name=kind) for kind, (a, b) in pairs.items()]
+        metric = combined(
+            lambda xy, xx, yy: xy / (raw.Sqrt(xx) * raw.Sqrt(yy)), *parts, names=("pearson_r", "update_op")
+        )
+        return collected(metric, metrics_collections, updates_collections)
+
+
+def streaming_concat(
+    values: TensorLike,
+    axis: int = 0,
+    max_size: int | None = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """The batches so far, joined along `axis`, up to `max_size`. The update gives that length."""
+    with variable_scope(name, "streaming_concat", [values]):
+        values = convert(values)
+        if values._dims is None or None in replaced(values._dims, checked_axis(axis, len(values._dims))):
+            raise ValueError(f"Every size but that of axis {axis} must be known, not {values.shape}")
+        axis, dims = axis % len(values._dims), values._dims
+        array = metric_variable(replaced(dims, axis, 0), values.dtype.base_dtype, False, "array")
+        length = metric_variable([], dtypes.int32, name="size")
+        with name_scope("concat") as scope:
+            value = raw.Identity(array, name=scope)
+        value.set_shape(replaced(dims, axis, None))
+        grown = concat([value, values], axis)[(*[slice(None)] * axis, slice(max_size))]
+        with control_dependencies([assign(array, grown, validate_shape=False)]):
+            return collected((value, assign(length, shape(grown)[axis])), metrics_collections, updates_collections)
+
+
+def streaming_curve_points(
+    labels: TensorLike = None,
+    predictions: TensorLike = None,
+    weights: TensorLike = None,
+    num_thresholds: int = 200,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    curve: str = "ROC",
+    name: str | None = None,
+) -> Metric:
+    """A row of x and y for each threshold on the "ROC" or "PR" curve."""
+    with variable_scope(name, "curve_points", [labels, predictions, weights]):
+        values, updates = zip(*counts_at(labels, predictions, even_thresholds(num_thresholds), weights))
+        return collected(
+            (stack(curve_points(curve, *values), 1), group(*updates)), metrics_collections, updates_collections
+        )
+
+
+def f1_score(
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = None,
+    num_thresholds: int = 200,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """The best F1 score at any threshold."""
+
+    def best(tp: Tensor, fp: Tensor, fn: Tensor) -> Tensor:
+        right, found = portion(tp, fp), portion(tp, fn)
+        return reduce_max(2 * right * found / (right + found + EPSILON))
+
+    with variable_scope(name, "f1", [labels, predictions, weights]):
+        wanted = ["true_positives", "false_positives", "false_negatives"]
+        return collected(
+            combined(best, *counts_at(labels, predictions, even_thresholds(num_thresholds), weights, wanted)),
+            metrics_collections,
+            updates_collections,
+        )
+
+
+def cohen_kappa(
+    labels: TensorLike,
+    predictions_idx: TensorLike,
+    num_classes: int,
+    weights: TensorLike = None,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """How far labels and predictions agree beyond chance."""
+    if num_classes < 2:
+        raise ValueError(f"`num_classes` must be at least 2, not {num_classes}")
+
+    def kappa(*counts: Tensor) -> Tensor:
+        agreed, rows, columns = (cast(x, dtypes.float64) for x in counts)
+        chance = reduce_sum(div_no_nan(rows * columns, reduce_sum(rows)))
+        return div_no_nan(reduce_sum(agreed) - chance, reduce_sum(rows) - chance)
+
+    with variable_scope(name, "cohen_kappa", [labels, predictions_idx, weights]):
+        dtype = dtypes.int64 if weights is None or convert(weights).dtype.is_integer else dtypes.float32
+        table = confusion_matrix(labels, predictions_idx, num_classes, dtype, weights=weights)
+        amounts = {"po": raw.DiagPart(table), "pe_row": reduce_sum(table, 0), "pe_col": reduce_sum(table, 1)}
+        return collected(
+            combined(kappa, *(running_sum(*item, [num_classes]) for item in amounts.items())),
+            metrics_collections,
+            updates_collections,
+        )
