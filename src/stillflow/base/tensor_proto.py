@@ -45,6 +45,14 @@ def encode(array: np.ndarray, dtype: DType) -> Any:
     return message
 
 
+def encode_content(array: np.ndarray, dtype: DType) -> Any:
+    """As kernels encode: numbers of any type and count go as their bytes."""
+    if dtype is dtypes.string:
+        return encode(array, dtype)
+    shape = {"dim": [{"size": size} for size in array.shape]}
+    return proto.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape, tensor_content=array.tobytes())
+
+
 def make_ndarray(tensor: Any) -> np.ndarray:
     """The array that a TensorProto holds."""
     dtype = dtypes.as_dtype(tensor.dtype).base_dtype

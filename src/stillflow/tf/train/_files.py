@@ -31,3 +31,4 @@ from stillflow.proto import (
     SaverDef,
     SequenceExample,
 )
+from stillflow.formats.events import summary_iterator

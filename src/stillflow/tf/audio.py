@@ -1,0 +1,3 @@
+"""WAV files."""
+
+from stillflow.ops.audio import decode_wav, encode_wav

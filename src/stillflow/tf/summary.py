@@ -1,0 +1,15 @@
+"""Summaries for TensorBoard."""
+
+from stillflow.lib.summaries.makers import (
+    audio,
+    get_summary_description,
+    histogram,
+    image,
+    merge,
+    merge_all,
+    scalar,
+    tensor_summary,
+    text,
+)
+from stillflow.lib.summaries.writers import FileWriter, FileWriterCache
+from stillflow.proto import Event, SessionLog, Summary, SummaryDescription, TaggedRunMetadata
