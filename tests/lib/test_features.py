@@ -12,9 +12,9 @@ Fixed, Sequence, Ragged = tf.FixedLenFeature, tf.FixedLenSequenceFeature, tf.Var
 
 def feature(values):
     if values is None:
-        return {}
+        return tf.train.Feature()
     kind = {bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(values[0]) if values else int]
-    return {kind: {"value": values}}
+    return tf.train.Feature(**{kind: {"value": values}})
 
 
 def example(**features):
@@ -24,7 +24,7 @@ def example(**features):
 def story(context, **lists):
     return tf.train.SequenceExample(
         context={"feature": {k: feature(v) for k, v in context.items()}},
-        feature_lists={"feature_list": {k: {"feature": [feature(x) for x in v]} for k, v in lists.items()}},
+        feature_lists={"feature_list": {k: tf.train.FeatureList(feature=map(feature, v)) for k, v in lists.items()}},
     ).SerializeToString()
 
 

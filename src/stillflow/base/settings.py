@@ -1,5 +1,7 @@
 """The environment variables that change how stillflow behaves."""
 
+import contextlib
+import functools
 import os
 from pathlib import Path
 
@@ -28,6 +30,16 @@ def cores() -> int:
     if most_threads:
         return most_threads
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def memory() -> int:
+    """How many bytes of memory this machine or container has."""
+    size = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 1 << 36
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):
+            size = min(size, int(Path(limit).read_text()))
+    return size
 
 
 def cache_folder(purpose: str) -> Path | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stillflow import proto
-from stillflow.base import dtypes, literals
+from stillflow.base import dtypes, literals, settings
 from stillflow.base.dtypes import DType
 
 _FIELDS = {
@@ -53,6 +53,16 @@ def encode_content(array: np.ndarray, dtype: DType) -> Any:
     return proto.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape, tensor_content=array.tobytes())
 
 
+def claimed_bytes(tensor: Any) -> int:
+    size = dtypes.as_dtype(tensor.dtype).size if tensor.dtype else 0
+    return size * math.prod(max(dim.size, 0) for dim in tensor.tensor_shape.dim[:64])
+
+
+def most_bytes() -> int:
+    """The most that stored constants may take."""
+    return settings.memory() // 2
+
+
 def make_ndarray(tensor: Any) -> np.ndarray:
     """The array that a TensorProto holds."""
     dtype = dtypes.as_dtype(tensor.dtype).base_dtype
@@ -61,6 +71,8 @@ def make_ndarray(tensor: Any) -> np.ndarray:
         raise TypeError(f"A tensor of type {dtype.name} has no NumPy form")
     if min(shape, default=0) < 0:
         raise ValueError(f"A stored tensor has a negative size in its shape {list(shape)}")
+    if len(shape) > 64 or claimed_bytes(tensor) > most_bytes():
+        raise ValueError(f"A stored tensor of shape {list(shape[:65])} is too large for this machine's memory")
     content = tensor.tensor_content
     if content:
         if dtype is dtypes.string or len(content) != math.prod(shape) * dtype.size:

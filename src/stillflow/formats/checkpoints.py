@@ -8,8 +8,10 @@ import math
 import os
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from stillflow import proto
+from stillflow.formats.encoding import decoding
 from stillflow.base import files, shapes
 from stillflow.base.dtypes import DType
 from stillflow.base.errors import InvalidArgumentError, NotFoundError
@@ -26,6 +28,7 @@ _OLD_RNN_NAMES = [
     (r"(cell(?:/[^/]+)*?)/(linear/bias|biases|b)(?=/|$)", r"\1/bias"),
     (r"cell/wp0(?=/|$)", "cell/projection/kernel"),
 ]
+OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _MOST_SUGGESTIONS = 30  # finding near names takes time
 
 
@@ -40,6 +43,11 @@ def v1_files(pattern: str) -> list[str]:
 
 def exists(prefix: str) -> bool:
     return files.exists(f"{prefix}.index") or bool(files.matches(f"{prefix}.index") or v1_files(prefix))
+
+
+def is_same(a: str, b: str) -> bool:
+    """Two spellings of one prefix must not count as two checkpoints, or the newest would be deleted."""
+    return a == b or (not files.is_remote(a) and os.path.realpath(a) == os.path.realpath(b))
 
 
 def prefix_of(path: str) -> str:
@@ -68,6 +76,27 @@ def open_reader(path: str) -> Reader:
     if not paths:
         raise NotFoundError.of(f"There is no checkpoint at {prefix}.{others_beside(prefix)}")
     return SliceFileReader(prefix, paths)
+
+
+def object_graph(reader: Reader) -> Any:
+    """The TrackableObjectGraph of a checkpoint that `tf.train.Checkpoint` wrote, or None."""
+    if OBJECT_GRAPH_KEY not in reader.tensors:
+        return None
+    with decoding(reader.path):
+        stored = proto.TrackableObjectGraph.FromString(reader.read(OBJECT_GRAPH_KEY).item())
+        numbers = [0] + [child.node_id for node in stored.nodes for child in node.children]
+        numbers += [slot.slot_variable_node_id for node in stored.nodes for slot in node.slot_variables]
+        if not 0 <= min(numbers) <= max(numbers) < len(stored.nodes):
+            raise ValueError("its description of objects refers to one that it does not have")
+    return stored
+
+
+def _object_keys(reader: Reader, names: Collection[str]) -> dict[str, str]:
+    """Such a checkpoint also notes the name that each variable had in its graph."""
+    stored = object_graph(reader) if names else None
+    values = [x for node in (stored.nodes if stored else ()) for x in node.attributes]
+    uses = collections.Counter(x.full_name for x in values)
+    return {x.full_name: x.checkpoint_key for x in values if uses[x.full_name] == 1 and x.full_name in names}
 
 
 class Wanted(NamedTuple):
@@ -110,16 +139,17 @@ def _older_names(missing: Collection[str], spare: Collection[str]) -> dict[str, 
 def match(reader: Reader, wanted: Sequence[Wanted]) -> list[str]:
     """The key to read for each wanted tensor. One error lists all that is missing or does not fit."""
     names = dict.fromkeys(each.name for each in wanted)
-    absent = [name for name in names if name not in reader.tensors]
+    absent = dict.fromkeys(name for name in names if name not in reader.tensors)
     spare = [name for name in reader.tensors if name not in names] if absent else []
     older = _older_names(absent, spare)
     for each in wanted:
         if each.name in older and each.objection(reader.tensors[older[each.name]]):
             del older[each.name]
-    keys = [older.get(each.name, each.name) for each in wanted]
+    others = older | {name: key for name, key in _object_keys(reader, absent).items() if key in reader.tensors}
+    keys = [others.get(each.name, each.name) for each in wanted]
     found = [(each, reader.tensors[key]) for each, key in zip(wanted, keys) if key in reader.tensors]
     misfits = dict.fromkeys(filter(None, (each.objection(stored) for each, stored in found)))
-    missing = [name for name in absent if name not in older]
+    missing = [name for name in absent if name not in others]
     if missing or misfits:
         lines = []
         for place, name in enumerate(missing):

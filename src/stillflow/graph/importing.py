@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import copy
 import graphlib
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stillflow.base import dtypes, shapes
+from stillflow.base import dtypes, shapes, tensor_proto
 from stillflow.base.errors import NotFoundError
-from stillflow.graph import inference
+from stillflow.graph import inference, upgrades
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import get_default_graph, name_scope
 from stillflow.graph.functions import Function, FunctionGraph, output_names
 from stillflow.graph.graph import Graph, read_attrs
 from stillflow.graph.operation import Operation
+from stillflow.graph.registry import OPS
 from stillflow.graph.tensor import Tensor
+
+_NODE_NAME = re.compile(r"[A-Za-z0-9._][A-Za-z0-9_.\-/>]*")
 
 
 def _parse(reference: str) -> tuple[str, int]:
@@ -23,6 +27,8 @@ def _parse(reference: str) -> tuple[str, int]:
     if reference.startswith("^"):
         return reference[1:], -1
     name, _, index = reference.partition(":")
+    if index and not index.isdecimal():
+        raise ValueError(f"{reference!r} is not the name of a node or a tensor.")
     return name, int(index or 0)
 
 
@@ -30,6 +36,14 @@ def _in_order(nodes: Mapping[str, Any], mapped: Iterable[tuple[str, int]]) -> li
     """The nodes, each after its inputs but for loops' back edges, and otherwise as they were given."""
     done: dict[str, Any] = {}
     mapped, path = set(mapped), dict[str, Any]()
+    sources = {name: [_parse(text) for text in stored.input] for name, stored in nodes.items()}
+    if unknown := [
+        f"Node {name!r}: Unknown input node {source[0]!r}"
+        for name in nodes
+        for source in sources[name]
+        if source[0] not in nodes and source not in mapped
+    ]:
+        raise ValueError("\n".join(unknown))
     for root in nodes:
         pending = [root]
         while pending:
@@ -40,9 +54,7 @@ def _in_order(nodes: Mapping[str, Any], mapped: Iterable[tuple[str, int]]) -> li
                     done[name] = path.pop(name)
                 continue
             path[name] = nodes[name]
-            for source, index in reversed([_parse(text) for text in nodes[name].input]):
-                if source not in nodes and (source, index) not in mapped:
-                    raise ValueError(f"Node {name!r}: Unknown input node {source!r}")
+            for source, _ in reversed(sources[name]):
                 if source in nodes and not nodes[source].op.endswith("NextIteration"):
                     if source in path:
                         raise ValueError(f"The graph has a cycle: {', '.join(list(path)[list(path).index(source) :])}")
@@ -55,6 +67,7 @@ class _Import:
         self.graph, self.prefix, self.mapped = graph, prefix, mapped
         self.made: dict[str, Operation] = {}
         self.frames: dict[str, str] = {}
+        self.producer_defaults: dict[tuple[str, str], Any] = {}
         self.back_edges: list[tuple[Operation, int, tuple[str, int]]] = []
 
     def _frame(self, stored_name: str) -> str:
@@ -68,6 +81,8 @@ class _Import:
         name, index = source
         if source in self.mapped:
             return self.mapped[source]
+        if name not in self.made:
+            raise ValueError(f"{name!r} is not there, or is needed before it can be made.")
         if index >= len(self.made[name].outputs):
             raise ValueError(f"{name!r} has {len(self.made[name].outputs)} outputs, so {name}:{index} does not exist.")
         return self.made[name] if index < 0 else self.made[name].outputs[index]
@@ -94,6 +109,8 @@ class _Import:
             _check_inputs(kind.schema(), attrs, inputs)
         except (TypeError, ValueError) as error:
             raise ValueError(f"Node {stored.name!r}: {error}") from None
+        if not _NODE_NAME.fullmatch(stored.name):
+            raise ValueError(f"{stored.name!r} is not a valid node name.")
         with name_scope(None):
             name = graph.unique_name(self.prefix + stored.name)
         if "frame_name" in attrs:
@@ -102,6 +119,8 @@ class _Import:
             attrs["shared_name"] = name
         node = self.made[stored.name] = Operation(graph, kind, name, inputs, attrs)
         for key in stored.attr.keys() - attrs.keys():
+            if self.producer_defaults.get((stored.op, key)) == stored.attr[key]:
+                continue  # a later release added it, and it is not in use
             if not key.startswith("_"):
                 raise ValueError(f"Node {stored.name!r} has the attribute {key!r}, which {stored.op} does not take.")
             if key != "_output_shapes":
@@ -114,7 +133,7 @@ class _Import:
                 tensor.set_shape(shape)
         node.device = stored.device
         graph._admit(node)
-        node._add_control_inputs(getattr(x, "op", x) for x in map(self.find, sources[len(data) :]))
+        node._add_control_inputs(getattr(x, "op", x) for x in (self.find(source) for source in sources if source[1] < 0))
         node._colocation = tuple(self.prefix + other for other in node._colocation)
         graph._apply_scopes(node)
         graph._insert(node)
@@ -137,11 +156,29 @@ def _functions_used(stored_nodes: Iterable[Any]) -> set[str]:
     return {stored.op for stored in stored_nodes} | {f.name for value in values for f in (value.func, *value.list.func)}
 
 
+def unknown_ops(graph_def: Any) -> list[str]:
+    """The op types in a graph and its functions that cannot be run."""
+    functions = graph_def.library.function
+    ops = {stored.op for stored in graph_def.node if not upgrades.successor(stored.op)}
+    ops |= {stored.op for function in functions for stored in function.node_def}
+    return sorted(ops - OPS.keys() - {function.signature.name for function in functions})
+
+
+def _check_constants(stored_nodes: Iterable[Any]) -> None:
+    """A few bytes can state a constant of any size, so their sum is checked before any is made."""
+    sizes = {x.name: tensor_proto.claimed_bytes(x.attr["value"].tensor) for x in stored_nodes if "value" in x.attr}
+    if sum(sizes.values()) > tensor_proto.most_bytes():
+        raise ValueError(
+            f"The graph's constants would take {sum(sizes.values()):,} bytes, which is more than half of this "
+            f"machine's memory. The largest is {max(sizes, key=sizes.__getitem__)!r}."
+        )
+
+
 def _import_library(graph: Graph, graph_def: Any) -> None:
     definitions = {definition.signature.name: definition for definition in graph_def.library.function}
     bodies = [graph_def.node, *(definition.node_def for definition in definitions.values())]
-    ops = {stored.op for body in bodies for stored in body}
-    if unknown := sorted(op for op in ops if op not in definitions and graph._op_class(op) is None):
+    _check_constants(stored for body in bodies for stored in body)
+    if unknown := [op for op in unknown_ops(graph_def) if op not in graph._functions]:
         raise NotFoundError.of(f"Op type not registered: {', '.join(unknown)}")
     needs = {
         name: _functions_used(definition.node_def) & definitions.keys() for name, definition in definitions.items()
@@ -202,7 +239,8 @@ def import_graph_def(
 ) -> list[Any] | None:
     """Add a GraphDef's nodes to the default graph, under the scope `name`, with `input_map` in place of some tensors.
 
-    Returns the tensors and operations named in `return_elements`. `op_dict` and `producer_op_list` have no effect.
+    Returns the tensors and operations named in `return_elements`. Attributes that 1.15 does not have are
+    dropped if `producer_op_list` shows that they hold their defaults. `op_dict` has no effect.
     """
     if not hasattr(graph_def, "node"):
         raise TypeError("graph_def must be a GraphDef proto.")
@@ -221,9 +259,12 @@ def import_graph_def(
         with name_scope("_inputs" if prefix and input_map else prefix):
             mapped = {_parse(k): x if isinstance(x, Operation) else convert(x) for k, x in (input_map or {}).items()}
         job = _Import(graph, prefix, mapped)
+        for definition in producer_op_list.op if producer_op_list else ():
+            defaults = [attr for attr in definition.attr if attr.HasField("default_value")]
+            job.producer_defaults.update({(definition.name, attr.name): attr.default_value for attr in defaults})
         producer, graph._producer = graph._producer, graph_def.versions.producer
         try:
-            job.add_all(nodes)
+            job.add_all(upgrades.upgraded(nodes))
         finally:
             graph._producer = producer
     if return_elements is None:

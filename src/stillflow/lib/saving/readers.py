@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from stillflow import proto
 from stillflow.base import files, shapes
 from stillflow.base.dtypes import DType
+from stillflow.base.errors import OpError
 from stillflow.base.text import as_text
 from stillflow.formats import checkpoints, state_files
 from stillflow.graph.building import raw
@@ -123,9 +126,12 @@ def init_from_checkpoint(ckpt_dir_or_file: Any, assignment_map: Mapping[str, Any
     the top), mapped to a scope here.
     """
     path, known = checkpoint_path(ckpt_dir_or_file), _whole_variables()
-    stored = CheckpointReader(path).get_variable_to_shape_map()
-    pairs = [pair for key in sorted(assignment_map) for pair in _assignments(key, assignment_map[key], known)]
-    faults = []
+    start_all(path, [pair for key in sorted(assignment_map) for pair in _assignments(key, assignment_map[key], known)])
+
+
+def start_all(path: str, pairs: list[tuple[str, list[Any]]]) -> None:
+    """Each pair is a name in the checkpoint, and a variable or its parts. Either all fit or none is changed."""
+    stored, faults = CheckpointReader(path).get_variable_to_shape_map(), []
     for key, parts in pairs:
         info = parts[0]._save_slice_info
         dims = shapes.as_dims(info.full_shape if info else parts[0].shape)
@@ -139,3 +145,23 @@ def init_from_checkpoint(ckpt_dir_or_file: Any, assignment_map: Mapping[str, Any
         for key, parts in pairs:
             for variable in parts:
                 _start_from(variable, path, key)
+
+
+def print_tensors_in_checkpoint_file(
+    file_name: Any, tensor_name: str, all_tensors: bool, all_tensor_names: bool = False, count_exclude_pattern: str = ""
+) -> None:
+    """Print one tensor, all of them, all their names, or by default their names, types and shapes."""
+    try:
+        reader = CheckpointReader(file_name)
+        sizes = reader.get_variable_to_shape_map()
+        for name in sorted(sizes) if all_tensors or all_tensor_names else filter(None, [tensor_name]):
+            print("tensor_name: ", name)
+            if all_tensors or not all_tensor_names:
+                print(reader.get_tensor(name))
+        if not (all_tensors or all_tensor_names or tensor_name):
+            print(reader.debug_string().decode(errors="replace"))
+    except OpError as error:  # TF: this tool prints its failures
+        print(error)
+        return
+    counted = [name for name in sizes if not (count_exclude_pattern and re.search(count_exclude_pattern, name))]
+    print(f"# Total number of params: {sum(math.prod(sizes[name]) for name in counted)}")

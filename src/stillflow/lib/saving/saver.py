@@ -179,7 +179,7 @@ class Saver:
         """Name the checkpoint in the state file, and only then delete the one that is too many."""
         kept, limit = self._last_checkpoints, self.saver_def.max_to_keep
         if limit:
-            kept = [entry for entry in kept if not _is_same(entry[0], path)] + [(path, time.time())]
+            kept = [entry for entry in kept if not checkpoints.is_same(entry[0], path)] + [(path, time.time())]
         expired = kept.pop(0) if limit and len(kept) > limit else None
         state_files.update_checkpoint_state_internal(
             folder, path, [entry[0] for entry in kept], latest_filename, self._save_relative_paths
@@ -227,11 +227,6 @@ class Saver:
         """The default graph as a MetaGraphDef that names this saver."""
         options = export_scope, clear_devices, clear_extraneous_savers, strip_default_attrs
         return export_meta_graph(filename, None, None, self.saver_def, collection_list, as_text, None, *options)
-
-
-def _is_same(a: str, b: str) -> bool:
-    """Two spellings of one prefix must not count as two checkpoints, or the newest would be deleted."""
-    return a == b or (not files.is_remote(a) and os.path.realpath(a) == os.path.realpath(b))
 
 
 def _renamed(saver_def: Any, rename: Callable[[str, str], str], scope: str) -> Any:

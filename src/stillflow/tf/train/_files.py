@@ -32,3 +32,5 @@ from stillflow.proto import (
     SequenceExample,
 )
 from stillflow.formats.events import summary_iterator
+from stillflow.lib.saving.object_checkpoints import Checkpoint, CheckpointManager
+from stillflow.lib.saving.warm_starts import VocabInfo, warm_start

@@ -1,0 +1,3 @@
+"""Writing a SavedModel."""
+
+from stillflow.lib.saving.saved_models import SavedModelBuilder
