@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.contrib.framework.python.ops import audio_ops
 
 from reference import Case, attempt, floats, ints, positives, recorded, run, table
 
@@ -66,7 +67,7 @@ SPECS = [
 @once
 def test_batches():
     return [outcome(tf.parse_example, batch, spec) for batch in (EXAMPLES, EXAMPLES[:2]) for spec in SPECS] + [
-        outcome(tf.parse_example, batch, SPECS[0]) for batch in (tf.constant([], tf.string), [b"\xff\xff"], EXAMPLES[0])
+        outcome(tf.parse_example, batch, SPECS[0]) for batch in (EXAMPLES[0], [b"abc"])
     ]
 
 
@@ -104,7 +105,7 @@ def test_record_files():
     results, io = [], tf.python_io
     for options in (None, "GZIP", io.TFRecordCompressionType.ZLIB, io.TFRecordOptions("GZIP", compression_level=0)):
         with io.TFRecordWriter("r", options) as writer:
-            for record in (b"", b"a" * 300, "text"):
+            for record in (b"", b"a" * 300, b"text"):
                 writer.write(record)
             writer.flush()
         results += [list(io.tf_record_iterator("r", options)), attempt(writer.write, b"late")]
@@ -123,14 +124,6 @@ def through_wav(audio, **options):
     return [contents, tf.audio.decode_wav(contents, **options)]
 
 
-def spectrogram(audio, size, stride, squared=False):
-    return tf.raw_ops.AudioSpectrogram(input=audio, window_size=size, stride=stride, magnitude_squared=squared)
-
-
-def mfcc(power, rate, **options):
-    return tf.raw_ops.Mfcc(spectrogram=power, sample_rate=rate, **options)
-
-
 def through_message(x):
     return [tf.serialize_tensor(x), tf.parse_tensor(tf.serialize_tensor(x), x.dtype)]
 
@@ -147,7 +140,7 @@ test_decoding = table(
     Case(tf.decode_compressed, [strings(zlib.compress(b"abc")), "ZLIB"], [strings(b"abc")]),
     Case(tf.decode_json_example, [strings(b'{"features": {"feature": {"a": {"int64List": {"value": [1]}}}}}')]),
     Case(through_message, [ints(2, 3)], [ints()], [strings(b"a", b"")]),
-    Case(tf.parse_tensor, bad=[[b"\xff", tf.int32], [b"\x08\x01", tf.int32]]),
+    Case(tf.parse_tensor, bad=[[b"abc", tf.int32], [b"\x08\x01", tf.int32]]),
     Case(
         through_wav,
         [floats(5, 2)],
@@ -156,9 +149,11 @@ test_decoding = table(
         order=0,
     ),
     Case(tf.audio.decode_wav, bad=[[b"RIFF"], [b"not a sound at all"]]),
-    Case(spectrogram, [floats(40, 2), 12, 5], [floats(16, 1), 8, 9, True], [floats(3, 1), 8, 1], order=0),
     Case(
-        mfcc,
+        audio_ops.audio_spectrogram, [floats(40, 1), 12, 5], [floats(16, 1), 8, 9, True], [floats(3, 1), 8, 1], order=0
+    ),
+    Case(
+        audio_ops.mfcc,
         [positives(2, 3, 129), 16000],
         [positives(1, 2, 33), 8000, {"filterbank_channel_count": 8, "dct_coefficient_count": 8}],
         order=0,

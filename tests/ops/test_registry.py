@@ -7,6 +7,7 @@ import pytest
 
 from reference.recordings import load
 from stillflow import proto
+from stillflow.base.tensor_proto import make_ndarray
 from stillflow.graph.operation import op_def
 from stillflow.graph.registry import OPS
 
@@ -27,6 +28,8 @@ def outline(definition):
         for side in (definition.input_arg, definition.output_arg)
     ]
     defaults = {x.name: str(x.default_value) if x.HasField("default_value") else None for x in definition.attr}
+    tensors = [x for x in definition.attr if x.default_value.HasField("tensor")]  # which have several encodings
+    defaults |= {x.name: repr(make_ndarray(x.default_value.tensor)) for x in tensors}
     choices = {x.name: sorted(x.allowed_values.list.s) for x in definition.attr}
     return args, {x.name: x.type for x in definition.attr}, defaults, choices
 

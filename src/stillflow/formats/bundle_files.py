@@ -11,7 +11,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from stillflow.base import files, safe_writes
 from stillflow.base.errors import NotFoundError, OpError
@@ -66,6 +66,17 @@ def _discard_shards(folder: str) -> None:
     with contextlib.suppress(OpError):
         if all(name.startswith(("part-", ".stillflow-draft-")) for name in files.listdir(folder)):
             files.rmtree(folder)
+
+
+@contextlib.contextmanager
+def discarded_on_failure(folders: Sequence[str]) -> Iterator[None]:
+    """Those of the folders that were made for the shards of one save are of no use without all of them."""
+    try:
+        yield
+    except BaseException:
+        for folder in filter(_SHARD_FOLDER.fullmatch, folders):
+            _discard_shards(folder)
+        raise
 
 
 def install(prefix: str, data_files: Sequence[str], index: bytes) -> None:

@@ -67,7 +67,10 @@ def write(prefix: str, items: Iterable[Item]) -> None:
     if folder:
         files.mkdir(folder)  # TF: one level is made, not two
     bundle_files.sweep(folder)
-    with safe_writes.draft_beside(bundle_files.data_path(prefix, 0, 1)) as draft:
+    with (
+        bundle_files.discarded_on_failure([folder]),
+        safe_writes.draft_beside(bundle_files.data_path(prefix, 0, 1)) as draft,
+    ):
         with files.touching(draft), files.open_binary(draft, "w") as file:
             for item in items:
                 part, key, dtype = item.placed(), item.name.encode(errors="surrogateescape"), int(item.dtype)
@@ -108,11 +111,13 @@ def merge(prefixes: Sequence[str], destination: str, delete_folders: bool) -> No
         data_files += [bundle_files.data_path(prefix, shard, header.num_shards) for shard in used]
     files.mkdir(os.path.dirname(destination))
     bundle_files.sweep(os.path.dirname(destination))
-    bundle_files.install(destination, data_files, _index(merged, len(data_files)))
+    folders = [os.path.dirname(prefix) for prefix in prefixes]
+    with bundle_files.discarded_on_failure(folders):
+        bundle_files.install(destination, data_files, _index(merged, len(data_files)))
     for prefix in set(prefixes) - {destination}:
         safe_writes.discard(f"{prefix}.index")
     if delete_folders:
-        bundle_files.discard_shard_folders(destination, [os.path.dirname(prefix) for prefix in prefixes])
+        bundle_files.discard_shard_folders(destination, folders)
 
 
 class BundleReader(slices.Reader):

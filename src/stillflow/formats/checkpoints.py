@@ -11,12 +11,12 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from stillflow import proto
-from stillflow.formats.encoding import decoding
 from stillflow.base import files, shapes
 from stillflow.base.dtypes import DType
 from stillflow.base.errors import InvalidArgumentError, NotFoundError
 from stillflow.base.notices import notice
 from stillflow.formats.bundles import BundleReader
+from stillflow.formats.encoding import decoding
 from stillflow.formats.slice_files import SliceFileReader
 from stillflow.formats.slices import Part, Reader, Stored
 

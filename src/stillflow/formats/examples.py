@@ -49,7 +49,9 @@ def values_of(column: Sequence[Any], key: str, dtype: DType) -> tuple[np.ndarray
         elif (kind := feature.WhichOneof("kind")) in (None, field):
             counts.append(0 if kind else -1)
         else:
-            raise ValueError(f"Key: {key}, Index: {len(counts)}. Data types don't match: it has a {kind}, not a {field}")
+            raise ValueError(
+                f"Key: {key}, Index: {len(counts)}. Data types don't match: it has a {kind}, not a {field}"
+            )
     if dtype is dtypes.float32 and lists and len(lists[0]) > _FEW:
         return _floats(holders, [count for count in counts if count > 0]), counts
     if dtype is dtypes.int64 and lists and len(lists[0]) > _FEW:
@@ -67,7 +69,9 @@ def fixed(column: Sequence[Any], key: str, dtype: DType, shape: tuple[int, ...],
         return values.reshape(len(counts), *shape)
     for index, count in enumerate(counts):
         if count < 0 and (default is None or not default.size):
-            raise ValueError(f"Feature: {key} (data type: {dtype.name}) is required but could not be found. Index: {index}")
+            raise ValueError(
+                f"Feature: {key} (data type: {dtype.name}) is required but could not be found. Index: {index}"
+            )
         if count not in (-1, size):
             raise ValueError(f"Key: {key}, Index: {index}. It has {count} values, but its shape is {list(shape)}")
     present, result = np.array(counts) >= 0, np.empty((len(counts), *shape), dtype.numpy)

@@ -51,7 +51,9 @@ class TFRecordOptions:
             options = options.compression_type
         name = cls.compression_type_map.get(options or 0, options)
         if name not in cls.compression_type_map.values():
-            raise ValueError(f"The compression must be '', 'ZLIB', 'GZIP' or a TFRecordCompressionType, not {options!r}")
+            raise ValueError(
+                f"The compression must be '', 'ZLIB', 'GZIP' or a TFRecordCompressionType, not {options!r}"
+            )
         return name
 
     def _compressor(self) -> Any:
@@ -60,10 +62,9 @@ class TFRecordOptions:
             return None
         given = self.compression_level, self.compression_method, self.window_bits, self.mem_level
         defaults = zlib.Z_DEFAULT_COMPRESSION, zlib.DEFLATED, WINDOW_BITS[name], 9
+        level, method, bits, memory = (default if x is None else x for x, default in zip(given, defaults))
         try:
-            return zlib.compressobj(
-                *[default if x is None else x for x, default in zip(given, defaults)], self.compression_strategy or 0
-            )
+            return zlib.compressobj(level, method, bits, memory, self.compression_strategy or 0)
         except (ValueError, zlib.error) as error:
             raise InvalidArgumentError.of(f"zlib refuses these compression options: {error}") from None
 

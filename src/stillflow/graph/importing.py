@@ -133,7 +133,9 @@ class _Import:
                 tensor.set_shape(shape)
         node.device = stored.device
         graph._admit(node)
-        node._add_control_inputs(getattr(x, "op", x) for x in (self.find(source) for source in sources if source[1] < 0))
+        node._add_control_inputs(
+            getattr(x, "op", x) for x in (self.find(source) for source in sources if source[1] < 0)
+        )
         node._colocation = tuple(self.prefix + other for other in node._colocation)
         graph._apply_scopes(node)
         graph._insert(node)
@@ -254,7 +256,9 @@ def import_graph_def(
         graph = get_default_graph()
         graph._check_not_finalized()
         _import_library(graph, graph_def)
-        if absent := [key for key in input_map or () if _parse(key)[0] not in nodes]:
+        absent = [key for key in input_map or () if _parse(key)[0] not in nodes]
+        used = {_parse(text) for stored in graph_def.node for text in stored.input} if absent else ()
+        if absent := [key for key in absent if _parse(key) not in used]:
             raise ValueError(f"Attempted to map inputs that were not found in graph_def: {absent}")
         with name_scope("_inputs" if prefix and input_map else prefix):
             mapped = {_parse(k): x if isinstance(x, Operation) else convert(x) for k, x in (input_map or {}).items()}

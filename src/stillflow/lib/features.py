@@ -11,8 +11,8 @@ from stillflow.graph.composites import SparseTensor
 from stillflow.graph.conversion import constant, convert
 from stillflow.graph.defaults import name_scope
 from stillflow.graph.tensor import Tensor, TensorLike
-from stillflow.lib.sparse.building import sparse_merge
 from stillflow.ops.reshaping import reshape
+from stillflow.ops.sparse_rearranging import sparse_merge
 
 
 class FixedLenFeature(NamedTuple):
@@ -55,6 +55,14 @@ def _index_keys(feature: SparseFeature) -> list[str]:
     return [feature.index_key] if isinstance(feature.index_key, str) else list(feature.index_key)
 
 
+def _dims(feature: Any) -> tuple[Any, ...]:
+    return shapes.as_dims(feature.shape) or ()
+
+
+def _sizes(feature: SparseFeature) -> list[Any]:
+    return [feature.size] if isinstance(feature.index_key, str) else list(feature.size)
+
+
 class _Plan:
     """Features sorted into the lists that the ops take."""
 
@@ -64,7 +72,9 @@ class _Plan:
         self.dense: dict[str, Any] = {}
         for key, feature in self.features.items():
             if not isinstance(feature, allowed):
-                raise ValueError(f"{key!r} is {feature!r}; here it must be a {' or '.join(x.__name__ for x in allowed)}")
+                raise ValueError(
+                    f"{key!r} is {feature!r}; here it must be a {' or '.join(x.__name__ for x in allowed)}"
+                )
             self._add(key, feature)
         if both := sorted(self.sparse.keys() & self.dense.keys()):
             raise ValueError(f"These features would be parsed as both dense and sparse: {both}")
@@ -96,7 +106,7 @@ class _Plan:
             is_sequence = isinstance(feature, FixedLenSequenceFeature)
             if is_sequence and not feature.allow_missing:
                 raise ValueError(f"In an Example, the FixedLenSequenceFeature {key!r} needs allow_missing=True.")
-            found.append((None,) * is_sequence + shapes.as_dims(feature.shape))
+            found.append((None,) * is_sequence + _dims(feature))
         return found
 
     def defaults(self) -> list[Tensor]:
@@ -105,7 +115,12 @@ class _Plan:
     def results(self, indices: Any, values: Any, sizes: Any, dense_values: Any) -> dict[str, Any]:
         parsed = dict(zip([*self.sparse, *self.dense], [*map(SparseTensor, indices, values, sizes), *dense_values]))
         merged = {
-            key: sparse_merge([parsed[x] for x in _index_keys(feature)], parsed[feature.value_key], feature.size, already_sorted=feature.already_sorted)
+            key: sparse_merge(
+                [parsed[x] for x in _index_keys(feature)],
+                parsed[feature.value_key],
+                _sizes(feature),
+                already_sorted=feature.already_sorted,
+            )
             for key, feature in self.features.items()
             if isinstance(feature, SparseFeature)
         }
@@ -119,7 +134,7 @@ def _default(feature: Any) -> Tensor:
         return constant(zero, dtype) if value is None else reshape(convert(value, dtype), [])
     if value is None:
         return constant([], dtype)
-    return value if isinstance(value, Tensor) else reshape(convert(value, dtype), list(shapes.as_dims(feature.shape)))
+    return value if isinstance(value, Tensor) else reshape(convert(value, dtype), list(_dims(feature)))
 
 
 def _example_plan(features: Mapping[str, Any]) -> _Plan:
@@ -188,7 +203,9 @@ def parse_single_sequence_example(
     with name_scope(name, "ParseSingleSequenceExample", [serialized]):
         keys = map(list, (context.sparse, context.dense, steps.sparse, steps.dense))
         label = "" if example_name is None else example_name
-        outputs = raw.ParseSingleSequenceExample(serialized, optional, *keys, context.defaults(), label, name=name, **attrs)
+        outputs = raw.ParseSingleSequenceExample(
+            serialized, optional, *keys, context.defaults(), label, name=name, **attrs
+        )
         return context.results(*outputs[:4]), steps.results(*outputs[4:])
 
 

@@ -118,3 +118,27 @@ def decode_wav(
 def encode_wav(audio: TensorLike, sample_rate: TensorLike, name: str | None = None) -> Tensor:
     """A 16-bit WAV file of samples shaped [frames, channels]."""
     return raw.EncodeWav(audio, sample_rate, name=name)
+
+
+def audio_spectrogram(
+    input: TensorLike, window_size: int, stride: int, magnitude_squared: bool = False, name: str | None = None
+) -> Tensor:
+    """[channels, frames, bins], from [samples, channels], through a Hann window."""
+    return raw.AudioSpectrogram(
+        input, window_size=window_size, stride=stride, magnitude_squared=magnitude_squared, name=name
+    )
+
+
+def mfcc(
+    spectrogram: TensorLike,
+    sample_rate: TensorLike,
+    upper_frequency_limit: float = 4000,
+    lower_frequency_limit: float = 20,
+    filterbank_channel_count: int = 40,
+    dct_coefficient_count: int = 13,
+    name: str | None = None,
+) -> Tensor:
+    """Mel-frequency cepstral coefficients, from a spectrogram of squared magnitudes."""
+    limits = {"upper_frequency_limit": upper_frequency_limit, "lower_frequency_limit": lower_frequency_limit}
+    counts = {"filterbank_channel_count": filterbank_channel_count, "dct_coefficient_count": dct_coefficient_count}
+    return raw.Mfcc(spectrogram, sample_rate, name=name, **limits, **counts)

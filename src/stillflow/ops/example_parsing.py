@@ -34,7 +34,9 @@ def _check_dense(dims_list: Sequence[Dims], count: int) -> None:
         raise ValueError(f"Each of the {count} dense features needs a shape, known after its first axis: {dims_list}")
 
 
-def _dense(maps: Sequence[Any], keys: Iterable[str], dims_list: Sequence[Any], defaults: Sequence[Array]) -> list[Array]:
+def _dense(
+    maps: Sequence[Any], keys: Iterable[str], dims_list: Sequence[Any], defaults: Sequence[Array]
+) -> list[Array]:
     results = []
     for key, dims, default in zip(keys, dims_list, defaults):
         column, dtype = [features.get(key) for features in maps], dtypes.as_dtype(default.dtype)
@@ -58,7 +60,9 @@ def _first_sparse(triples: Sequence[Any]) -> list[Any]:
 
 def _messages(kind: Any, serialized: Array, rank: int) -> list[Any]:
     if serialized.ndim != rank:
-        raise ValueError(f"Expected serialized to be a {('scalar', 'vector')[rank]}, got shape: {list(serialized.shape)}")
+        raise ValueError(
+            f"Expected serialized to be a {('scalar', 'vector')[rank]}, got shape: {list(serialized.shape)}"
+        )
     return examples.parse_all(kind, serialized.flat)
 
 
@@ -125,6 +129,7 @@ class _SequenceParser(_Parser):
     def dense_steps(self, stories: Sequence[Any], keys: Sequence[str], optional: Collection[str]) -> list[Any]:
         results = []
         for key, dtype, dims in zip(keys, self.feature_list_dense_types, self.feature_list_dense_shapes):
+            assert dims is not None
             column, lengths = _steps(stories, key, key in optional)
             values, padding = examples.fixed(column, key, dtype, dims), b"" if dtype is dtypes.string else 0
             results.append((examples.filled(values, lengths, dims, padding), lengths))

@@ -40,7 +40,7 @@ def _numbered(tag: Array, kind: str, limit: int, items: list[dict[str, Any]]) ->
 @op("tags: string, values: T -> summary: string", T=REALS)
 class ScalarSummary(_Summary):
     def kernel(self, xp: Backend, tags: Array, values: Array) -> bytes:
-        if tags.shape != values.shape and not (tags.size == values.size == 1 and max(tags.ndim, values.ndim) < 2):
+        if tags.shape != values.shape:
             raise ValueError(f"tags and values not the same shape: {list(tags.shape)} != {list(values.shape)}")
         numbers = values.astype(np.float32).reshape(-1).tolist()
         return _serialized(*[{"tag": _tag(tag), "simple_value": x} for tag, x in zip(tags.reshape(-1, 1), numbers)])
@@ -58,11 +58,13 @@ class HistogramSummary(_Summary):
     def kernel(self, xp: Backend, tag: Array, values: Array) -> bytes:
         numbers, limits = np.sort(values, None).astype(np.float64), _bucket_limits()
         if not np.isfinite(numbers).all():
-            raise ValueError(f"{'Nan' if np.isnan(numbers).any() else 'Infinity'} in summary histogram for: {self.node.name}")
+            raise ValueError(
+                f"{'Nan' if np.isnan(numbers).any() else 'Infinity'} in summary histogram for: {self.node.name}"
+            )
         counts = np.diff(np.searchsorted(numbers, limits[:-1]), prepend=0, append=numbers.size)
         kept = (counts > 0) | np.append(counts[1:] > 0, True)  # a run of empty buckets is given as its last
         low, high = (numbers.min(), numbers.max()) if numbers.size else (limits[-1], limits[0])
-        histogram = {"min": low, "max": high, "num": numbers.size, "sum": numbers.sum()}
+        histogram = {"min": low, "max": high, "num": numbers.size, "sum": values.sum(dtype=np.float64)}
         histogram |= {"sum_squares": numbers @ numbers, "bucket_limit": limits[kept].tolist()}
         return _serialized({"tag": _tag(tag), "histo": histogram | {"bucket": counts[kept].tolist()}})
 

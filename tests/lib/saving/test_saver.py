@@ -67,7 +67,13 @@ def test_every_type_in_both_formats_and_other_partitions():
                 model(parts=3)
                 tf.train.Saver().restore(other, path)
                 values = other.run(tf.global_variables())
-            results += [path, sorted(os.listdir(folder)), state_text(folder), values, saver.saver_def.SerializeToString()]
+            results += [
+                path,
+                sorted(os.listdir(folder)),
+                state_text(folder),
+                values,
+                saver.saver_def.SerializeToString(),
+            ]
     return results + [contents("2False/m-7"), tf.train.list_variables("1True")]
 
 

@@ -223,6 +223,7 @@ class Layer:
         if regularizer := identifiers.regularizer(regularizer):
             self._regularize_weight(variable.name.partition(":")[0], variable, regularizer)
         (self._trainable_weights if trainable else self._non_trainable_weights).append(variable)
+        vars(self).setdefault("_weights_by_name", {})[name or variable.name] = variable  # for tf.train.Checkpoint
         return variable
 
     def add_variable(self, *args: Any, **kwargs: Any) -> Any:
@@ -253,7 +254,14 @@ class Layer:
             )
 
     def _members(self) -> list[Any]:
-        own = ("_trainable_weights", "_non_trainable_weights", "_call_inputs", "_losses", "_updates")
+        own = (
+            "_weights_by_name",
+            "_trainable_weights",
+            "_non_trainable_weights",
+            "_call_inputs",
+            "_losses",
+            "_updates",
+        )
         return list(dict.fromkeys(x for key, value in vars(self).items() if key not in own for x in _held(value)))
 
     @property

@@ -60,7 +60,12 @@ class BaseSaverBuilder:
     def _add_saves(self, filename: Tensor, saveables: Sequence[Any]) -> Tensor:
         return with_dependencies([self.save_op(filename, saveables)], filename)
 
-    def _add_sharded_saves(self, filename: Tensor, shards: dict[str, list[Any]]) -> Tensor:
+    def sharded_save(self, filename: Tensor, everything: Sequence[Any]) -> Tensor:
+        """The checkpoint's name, once each device has written its own file."""
+        shards = _by_device(everything)
+        if len(shards) == 1 and self._write_version == V2:  # no merging, and so no folder that a kill could leave
+            with _on_cpu_of(next(iter(shards))):
+                return raw.Identity(self._add_saves(filename, everything))
         count, saves, names = constant(len(shards), name="num_shards"), [], []
         base = filename if self._write_version == V1 else raw.StringJoin([filename, f"_temp_{uuid.uuid4().hex}/part"])
         for number, (place, saveables) in enumerate(shards.items()):
@@ -99,13 +104,7 @@ class BaseSaverBuilder:
             path = placeholder_with_default(filename or "model", (), "filename")
             path = placeholder_with_default(path, (), "Const")  # TF: the name by which old programs feed it
             shards = _by_device(saveables) if sharded else {}
-            # One V2 shard needs no merging, and so no folder that a kill could leave behind.
-            if len(shards) > 1 or (shards and self._write_version == V1):
-                save = self._add_sharded_saves(path, shards)
-            else:
-                with _on_cpu_of(next(iter(shards))) if shards else contextlib.nullcontext():
-                    save = self._add_saves(path, saveables)
-                save = raw.Identity(save) if shards else save
+            save = self.sharded_save(path, saveables) if sharded else self._add_saves(path, saveables)
             restores = []
             for number, (place, members) in enumerate(shards.items()):
                 with device(place):

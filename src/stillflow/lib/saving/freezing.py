@@ -104,7 +104,7 @@ def freeze_graph(
     saved_model_tags: str = "serve",
     checkpoint_version: int = 2,
 ) -> Any:
-    """`freeze_graph_with_def_protos` on files. Their content tells binary from text, so `input_binary` has no effect."""
+    """`freeze_graph_with_def_protos` on files. `input_binary` has no effect: their content tells the form."""
     return freeze_graph_with_def_protos(
         messages.read(input_graph, proto.GraphDef) if input_graph and not input_saved_model_dir else None,
         messages.read(input_saver, proto.SaverDef) if input_saver else None,

@@ -68,7 +68,7 @@ def _read_directly(node: Any, graph_def: Any) -> None:
     else:
         axis = np.array(attrs["batch_dims"].i if "batch_dims" in attrs else 0, np.int32)
         constant = _become_constant(graph_def.node.add(name=f"{node.name}/axis"), axis, int(dtypes.int32))
-        constant.input.append(f"^{node_name(node.input[1])}")  # which keeps it in the same loop or branch
+        constant.input.append(f"^{node_name(node.input[0])}")  # which keeps it in the same loop or branch
         node.input.insert(2, constant.name)
         attrs["Taxis"] = proto.AttrValue(type=int(dtypes.int32))
         node.op, kept = "GatherV2", {"Tparams": "dtype", **{key: key for key in ("Tindices", "Taxis", "batch_dims")}}
@@ -129,7 +129,9 @@ def remove_training_nodes(input_graph: Any, protected_nodes: Iterable[str] | Non
     for node in input_graph.node:
         if controls := [node_name(source) for source in node.input if source.startswith("^")]:
             kept.update([node.name, *controls])
-    bypassed = {x.name: x.input[0] for x in input_graph.node if x.op in ("Identity", "CheckNumerics") and x.name not in kept}
+    bypassed = {
+        x.name: x.input[0] for x in input_graph.node if x.op in ("Identity", "CheckNumerics") and x.name not in kept
+    }
     result = proto.GraphDef(versions=input_graph.versions, library=input_graph.library)
     for original in input_graph.node:
         if original.name not in bypassed:

@@ -216,8 +216,10 @@ def _loaded_items(key: str, stored: Any, graph: Graph, scope: str, variables: di
     values, codec = list(getattr(stored, kind).value) if kind else [], CODECS.get(key)
     if kind == "node_list":
         return [graph.as_graph_element(prepend_name_scope(name, scope)) for name in values]
-    if kind != "bytes_list" or codec is None or codec.from_proto is None:
+    if kind != "bytes_list":
         return values
+    if codec is None or codec.from_proto is None:  # TF: under a scope, strings are taken for names
+        return [prepend_name_scope(x.decode(errors="surrogateescape"), scope) for x in values] if scope else values
     # A variable is one object, in however many collections it stands.
     made = variables if codec.proto_type == "VariableDef" else {}
     for value in values:

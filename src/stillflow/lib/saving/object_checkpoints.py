@@ -40,8 +40,9 @@ class _Nodes:
             with init_scope(), name_scope("save"):
                 prefix, described = placeholder(dtypes.string, ()), placeholder(dtypes.string, ())
                 saveables = [x for name, variable in variables.items() for x in saveable_objects_for_op(variable, name)]
-                saveables.append(SaveableObject(None, [SaveSpec(described, "", checkpoints.OBJECT_GRAPH_KEY)], ""))
-                self.writers[key] = BulkSaverBuilder().save_op(prefix, saveables), prefix, described
+                spec = SaveSpec(described, "", checkpoints.OBJECT_GRAPH_KEY, device="/device:CPU:0")
+                saveables.append(SaveableObject(None, [spec], spec.name))
+                self.writers[key] = BulkSaverBuilder().sharded_save(prefix, saveables), prefix, described
         return self.writers[key]
 
     def saver(self, variables: dict[str, Variable]) -> Saver:

@@ -40,7 +40,9 @@ def _candidates(owner: Any, graph: Any) -> Iterator[tuple[Any, Any]]:
     elif isinstance(owner, Optimizer):
         yield from sorted((name, x) for (name, _), x in owner._non_slot_dict.items() if x.graph is graph)
     elif isinstance(owner, Template):
-        yield from ((x.op.name.removeprefix(owner.variable_scope_name or ""), x) for x in owner.global_variables)
+        named = {x.op.name.removeprefix(owner.variable_scope_name or ""): x for x in owner.global_variables}
+        # An optimizer's slots lie in the template's scope too, under their variable's name.
+        yield from ((name, x) for name, x in named.items() if not any(name.startswith(f"{other}/") for other in named))
     elif not isinstance(owner, Variable):
         yield from getattr(owner, "_checkpoint_children", dict)().items()
         if isinstance(owner, MultiRNNCell):

@@ -22,7 +22,11 @@ from stillflow.state.variable_lists import global_variables_initializer, local_v
 SERVING, TRAINING, EVAL, GPU, TPU = "serve", "train", "eval", "gpu", "tpu"
 ASSETS_DIRECTORY, EXTRA_ASSETS_DIRECTORY, ASSETS_KEY = "assets", "assets.extra", "saved_model_assets"
 VARIABLES_DIRECTORY = VARIABLES_FILENAME = "variables"
-LEGACY_INIT_OP_KEY, MAIN_OP_KEY, INIT_OP_SIGNATURE_KEY = "legacy_init_op", "saved_model_main_op", "__saved_model_init_op"
+LEGACY_INIT_OP_KEY, MAIN_OP_KEY, INIT_OP_SIGNATURE_KEY = (
+    "legacy_init_op",
+    "saved_model_main_op",
+    "__saved_model_init_op",
+)
 SAVED_MODEL_FILENAME_PB, SAVED_MODEL_FILENAME_PBTXT = "saved_model.pb", "saved_model.pbtxt"
 SAVED_MODEL_SCHEMA_VERSION = 1
 
@@ -182,7 +186,9 @@ def _asset_paths(meta_graph: Any, export_dir: Any, scope: str | None) -> dict[st
     packed = meta_graph.collection_def[ASSETS_KEY].any_list.value if ASSETS_KEY in meta_graph.collection_def else ()
     assets = meta_graph.asset_file_def or [proto.AssetFileDef.FromString(each.value) for each in packed]
     folder = os.path.join(files.as_path(export_dir), ASSETS_DIRECTORY)
-    return {prepend_name_scope(x.tensor_info.name, scope): os.fsencode(os.path.join(folder, x.filename)) for x in assets}
+    return {
+        prepend_name_scope(x.tensor_info.name, scope): os.fsencode(os.path.join(folder, x.filename)) for x in assets
+    }
 
 
 def _main_op_name(meta_graph: Any) -> str | None:
@@ -197,7 +203,7 @@ def _main_op_name(meta_graph: Any) -> str | None:
 
 
 def load(sess: Any, tags: Iterable[str], export_dir: Any, import_scope: str | None = None, **saver_kwargs: Any) -> Any:
-    """Add the graph with exactly these tags to the session's, restore it, and run its main op. Gives its MetaGraphDef."""
+    """Import the graph with exactly these tags, restore it, run its main op, and return its MetaGraphDef."""
     meta_graph = tagged_meta_graph(export_dir, tags)
     with sess.graph.as_default():
         scope = sess.graph.unique_name(import_scope, False) if import_scope else sess.graph.get_name_scope()

@@ -87,7 +87,9 @@ def is_valid_signature(signature_def: Any) -> bool:
     """Whether TensorFlow Serving would accept it."""
     if signature_def is None or not signature_def.inputs or not signature_def.outputs:
         return False
-    inputs, outputs = ({key: x.dtype for key, x in side.items()} for side in (signature_def.inputs, signature_def.outputs))
+    inputs, outputs = (
+        {key: x.dtype for key, x in side.items()} for side in (signature_def.inputs, signature_def.outputs)
+    )
     allowed = {REGRESS_METHOD_NAME: {"outputs": _FLOAT}, CLASSIFY_METHOD_NAME: {"classes": _STRING, "scores": _FLOAT}}
     if signature_def.method_name not in allowed:
         return signature_def.method_name == PREDICT_METHOD_NAME

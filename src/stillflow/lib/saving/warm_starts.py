@@ -43,7 +43,7 @@ def _words(path: str, size: int) -> list[bytes]:
 
 def _old_places(info: VocabInfo) -> np.ndarray:
     """For each new word, its place in the old vocabulary or -1."""
-    old_words = _words(info.old_vocab, info.old_vocab_size)
+    old_words = _words(info.old_vocab, -1 if info.axis else info.old_vocab_size)  # TF: only rows heed it
     old = {word: place for place, word in enumerate(old_words)}
     if len(old) < len(old_words):
         raise InvalidArgumentError.of(f"The vocabulary {info.old_vocab} has a word twice.")

@@ -1,9 +1,16 @@
 """Reading and writing files, and parsing what they hold."""
 
-from stillflow.lib.saving.meta_graphs import write_graph
-from stillflow.ops.whole_files import matching_files, read_file, write_file
-from stillflow.lib.features import FixedLenFeature, FixedLenSequenceFeature, SparseFeature, VarLenFeature, parse_example, parse_single_example, parse_single_sequence_example
-from stillflow.ops.decoding import decode_compressed, decode_json_example, decode_raw, parse_tensor, serialize_tensor
-
-from stillflow.lib.features import parse_sequence_example
 from stillflow.formats.records import TFRecordCompressionType, TFRecordOptions, TFRecordWriter, tf_record_iterator
+from stillflow.lib.features import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    SparseFeature,
+    VarLenFeature,
+    parse_example,
+    parse_sequence_example,
+    parse_single_example,
+    parse_single_sequence_example,
+)
+from stillflow.lib.saving.meta_graphs import write_graph
+from stillflow.ops.decoding import decode_compressed, decode_json_example, decode_raw, parse_tensor, serialize_tensor
+from stillflow.ops.whole_files import matching_files, read_file, write_file

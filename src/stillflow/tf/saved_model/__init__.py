@@ -1,6 +1,11 @@
 """SavedModels."""
 
-from stillflow.lib.saving.saved_models import SavedModelBuilder as Builder, main_op_with_restore, simple_save, maybe_saved_model_directory as contains_saved_model
+from stillflow.lib.saving.saved_models import (
+    SavedModelBuilder as Builder,
+    main_op_with_restore,
+    maybe_saved_model_directory as contains_saved_model,
+    simple_save,
+)
 from stillflow.tf.saved_model.constants import *
 from stillflow.tf.saved_model.loader import *
 from stillflow.tf.saved_model.signature_constants import *

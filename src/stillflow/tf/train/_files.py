@@ -1,5 +1,6 @@
 """The names of `tf.train` that deal with checkpoints and other files."""
 
+from stillflow.formats.events import summary_iterator
 from stillflow.formats.state_files import (
     checkpoint_exists,
     checkpoints_iterator,
@@ -11,6 +12,7 @@ from stillflow.formats.state_files import (
     update_checkpoint_state,
 )
 from stillflow.lib.saving.meta_graphs import write_graph
+from stillflow.lib.saving.object_checkpoints import Checkpoint, CheckpointManager
 from stillflow.lib.saving.readers import (
     init_from_checkpoint,
     list_variables,
@@ -19,6 +21,7 @@ from stillflow.lib.saving.readers import (
     new_checkpoint_reader as NewCheckpointReader,
 )
 from stillflow.lib.saving.saver import Saver, export_meta_graph, import_meta_graph
+from stillflow.lib.saving.warm_starts import VocabInfo, warm_start
 from stillflow.proto import (
     BytesList,
     Example,
@@ -31,6 +34,3 @@ from stillflow.proto import (
     SaverDef,
     SequenceExample,
 )
-from stillflow.formats.events import summary_iterator
-from stillflow.lib.saving.object_checkpoints import Checkpoint, CheckpointManager
-from stillflow.lib.saving.warm_starts import VocabInfo, warm_start

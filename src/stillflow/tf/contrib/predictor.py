@@ -1,0 +1,3 @@
+"""Running a SavedModel from Python."""
+
+from stillflow.lib.saving.predictors import from_saved_model
