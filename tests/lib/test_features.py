@@ -138,7 +138,7 @@ test_decoding = table(
         bad=[[strings(b"a", b"ab"), tf.uint8], [strings(b"abc"), tf.int16], [b"a", tf.string]],
     ),
     Case(tf.decode_compressed, [strings(zlib.compress(b"abc")), "ZLIB"], [strings(b"abc")]),
-    Case(tf.decode_json_example, [strings(b'{"features": {"feature": {"a": {"int64List": {"value": [1]}}}}}')]),
+    Case(tf.decode_json_example, [strings(b'{"features": {"feature": {"a": {"bytesList": {"value": ["YQ=="]}}}}}')]),
     Case(through_message, [ints(2, 3)], [ints()], [strings(b"a", b"")]),
     Case(tf.parse_tensor, bad=[[b"abc", tf.int32], [b"\x08\x01", tf.int32]]),
     Case(

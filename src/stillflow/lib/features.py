@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from stillflow.base import dtypes, shapes
+from stillflow.formats.examples import LISTS
 from stillflow.graph.building import raw
 from stillflow.graph.composites import SparseTensor
 from stillflow.graph.conversion import constant, convert
@@ -82,6 +83,8 @@ class _Plan:
     def _add(self, key: str, feature: Any) -> None:
         if not feature.dtype:
             raise ValueError(f"The feature {key!r} needs a dtype.")
+        if dtypes.as_dtype(feature.dtype) not in LISTS:
+            raise TypeError(f"The feature {key!r} is {feature.dtype!r}, but Examples hold float32, int64 and strings.")
         if isinstance(feature, VarLenFeature):
             self._add_sparse(key, feature.dtype)
         elif isinstance(feature, SparseFeature):
