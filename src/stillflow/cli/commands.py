@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import stillflow
+from stillflow.cli import file_commands
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -28,3 +29,7 @@ def options(
 def run() -> None:
     """Run a program as `python` does, with `import tensorflow` giving stillflow."""
     # Listed here for the help; `cli.main` hands this command to `cli.run`.
+
+
+app.command()(file_commands.inspect)
+app.command()(file_commands.export)
