@@ -6,10 +6,11 @@ import collections
 from typing import Any
 
 from stillflow import proto
-from stillflow.flow.contexts import CondContext, Context, WhileContext
+from stillflow.flow.contexts import CondContext, Context, WhileContext, encloses
 from stillflow.graph.defaults import get_default_graph
 from stillflow.graph.graph import Graph
 from stillflow.graph.keys import GraphKeys, prepend_name_scope, register_proto_function, strip_name_scope
+from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
 from stillflow.ops.control import ENTERS, EXITS, SWITCHES
 
@@ -73,36 +74,67 @@ def _is_gate(tensor: Tensor) -> bool:
     return tensor.op.type in SWITCHES or tensor.op.type in ENTERS
 
 
+class _Nesting:
+    """Files from before 1.6 list all contexts side by side, in any order. Each lies in the one that holds its anchor:
+    a cond's predicate, or a value that a loop starts from.
+    """
+
+    def __init__(self) -> None:
+        self.anchored: dict[Operation, list[Context]] = collections.defaultdict(list)
+        self.members: dict[Context, list[Operation]] = collections.defaultdict(list)
+
+    def claim(self, context: Context, node: Operation) -> None:
+        """A context also lists some nodes of those inside it, which keep them."""
+        if encloses(node._control_flow_context, context):
+            node._control_flow_context = context
+            self.members[context].append(node)
+
+    def adopt_inner(self, context: Context) -> None:
+        pending = [context]
+        for outer in pending:
+            for node in self.members[outer]:
+                for inner in self.anchored.get(node, ()) if node._control_flow_context is outer else ():
+                    if not encloses(inner, outer):
+                        inner.outer, inner.loop = outer, inner if inner.loop is inner else outer.loop
+                        pending += [inner] * (inner not in pending)
+
+
 def _from_proto(stored: Any, import_scope: str | None = None, outer: Context | None = None) -> Context:
     def tensor(name: str) -> Any:
         return get_default_graph().as_graph_element(prepend_name_scope(name, import_scope))
 
+    nesting = vars(get_default_graph()).setdefault("_context_nesting", _Nesting())
     context: Any
     if hasattr(stored, "pred_name"):
-        name = prepend_name_scope(stored.context_name, import_scope)
-        context = CondContext(name, outer, tensor(stored.pred_name), tensor(stored.pivot_name), stored.branch)
+        anchor, name = tensor(stored.pred_name), prepend_name_scope(stored.context_name, import_scope)
+        outer = outer or anchor.op._control_flow_context
+        context = CondContext(name, outer, anchor, tensor(stored.pivot_name), stored.branch)
     else:
-        context = WhileContext("", outer, stored.parallel_iterations, stored.back_prop, stored.swap_memory)
-        context.condition, context.test_pivot = tensor(stored.pivot_name), tensor(stored.pivot_for_pred_name)
+        merge = tensor(stored.pivot_for_pred_name)
+        enter = merge.op._inputs[0].op
+        anchor, options = enter._inputs[0], (stored.parallel_iterations, stored.back_prop, stored.swap_memory)
+        outer = outer or anchor.op._control_flow_context
+        context = WhileContext(enter._attrs["frame_name"], outer, *options)
+        context.condition, context.test_pivot = tensor(stored.pivot_name), merge
         context.pivot, context.exits = tensor(stored.pivot_for_body_name), [tensor(x) for x in stored.loop_exit_names]
-        context.name = context.test_pivot.op._inputs[0].op._attrs["frame_name"]
         if stored.maximum_iterations_name:
             context.maximum_iterations = tensor(stored.maximum_iterations_name)
     external = {tensor(outside): tensor(inside) for outside, inside in stored.values_def.external_values.items()}
     context.captured = {
         outside: inside for outside, inside in external.items() if outside is not inside and _is_gate(inside)
     }
-    for member in [
-        *(x for x in map(tensor, stored.values_def.values) if x not in external),
-        *context.captured.values(),
-    ]:
-        member.op._control_flow_context = context
+    members = [x for x in map(tensor, stored.values_def.values) if x not in external and x is not anchor]
+    for member in (*members, *context.captured.values()):
+        nesting.claim(context, member.op)
         if member.op.type.startswith("StackPop") and context.loop is not None:
             context.loop.is_backward = True
     for nested in stored.nested_contexts:
         _from_proto(getattr(nested, nested.WhichOneof("ctxt")), import_scope, context)
-    for result in getattr(context, "exits", ()):
-        result.op._control_flow_context = outer
+    for node in (x.op for x in (*members, *getattr(context, "exits", ()))):
+        if node.type in EXITS and node._inputs[0].op._control_flow_context is context:
+            node._control_flow_context = outer
+    nesting.adopt_inner(context)
+    nesting.anchored[anchor.op].append(context)
     return context
 
 
