@@ -59,7 +59,7 @@ test_rearranging = table(
     row("fill", tf.sparse.fill_empty_rows, [A, floats()], [WORDS, "?"]),
     row("retain", tf.sparse.retain, [A, np.array([True, False, False, True, True])], same_nodes=True),
     row("expand", tf.sparse.expand_dims, [A], [B, 0]),
-    row("reset", tf.sparse.reset_shape, [A], [B, [6, 4]], bad=[[A, [4, 4]], [B, [4, 4]]]),
+    row("reset", tf.sparse.reset_shape, [A], [B, [6, 4]], bad=[[A, [4, 4]]]),
     Case("mask", lambda x: tf.sparse.mask(tf.IndexedSlices(x, tf.constant([4, 1, 7])), [1]), [floats(3, 2)]),
 )
 

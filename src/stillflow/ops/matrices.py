@@ -33,6 +33,12 @@ def square_dims(matrix: Partial) -> tuple[Dims, Any]:
     return batch, same_size(rows, columns)
 
 
+class SquareToSquare(MatrixOp):
+    def infer(self, input: Partial) -> Dims:
+        batch, size = square_dims(input)
+        return joined(batch, (size, size))
+
+
 def lower_triangle(x: Tensor) -> Tensor:
     return raw.MatrixBandPart(x, -1, 0)
 

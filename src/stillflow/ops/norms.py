@@ -11,6 +11,7 @@ from stillflow.graph.authoring import *
 from stillflow.ops import constants, elementwise
 from stillflow.ops.broadcasting import conjugated
 from stillflow.ops.casts import cast
+from stillflow.ops.decompositions import svd
 from stillflow.ops.joining import concat
 from stillflow.ops.reductions import reduce_max, reduce_sum
 from stillflow.ops.reshaping import expand_dims, rank, squeeze, transpose
@@ -34,15 +35,7 @@ def _largest_singular_value(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     count = len(x._dims) if x._dims is not None else rank(x)
     last = [axis % count for axis in axes]
     order = concat([raw.ListDiff(constants.range(count), last)[0], last], 0)
-    largest = reduce_max(
-        raw.Abs(
-            raw.Real(values)
-            if (values := raw.Svd(transpose(x, order), compute_uv=False)[0]).dtype.is_complex
-            else values
-        ),
-        -1,
-        True,
-    )
+    largest = reduce_max(svd(transpose(x, order), compute_uv=False), -1, True)
     return transpose(expand_dims(cast(largest, x.dtype.base_dtype), -1), raw.InvertPermutation(order))
 
 

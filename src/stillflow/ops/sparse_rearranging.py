@@ -74,9 +74,9 @@ class SparseConcat(SparseOp):
     concat_dim: int
 
     def infer(self, indices: list[Partial], values: list[Partial], shapes: list[Partial]) -> list[Dims]:
-        counts, ranks = zip(*map(sparse_dims, indices, values, shapes))
-        count, rank = functools.reduce(plus, counts), same_size(*ranks)
-        return [(count, rank), (count,), (rank,)]
+        count = functools.reduce(plus, [sparse_dims(*parts)[0] for parts in zip(indices, values, shapes)])
+        width, rank = same_size(*(x.ranked(2)[1] for x in indices)), same_size(*(x.ranked(1)[0] for x in shapes))
+        return [(count, width), (count,), (rank,)]
 
     def kernel(self, xp: Backend, indices: list[Array], values: list[Array], shapes: list[Array]) -> list[Array]:
         sizes = np.stack(shapes)

@@ -1,8 +1,43 @@
 """`tf.linalg`."""
 
+from stillflow.lib.linalg.operator import (
+    LinearOperator,
+    LinearOperatorAdjoint,
+    LinearOperatorComposition,
+    LinearOperatorFullMatrix,
+    LinearOperatorInversion,
+    LinearOperatorLowerTriangular,
+)
+from stillflow.lib.linalg.solvers import (
+    logdet,
+    matrix_rank,
+    matrix_solve_ls as lstsq,
+    pinv,
+    tridiagonal_matmul,
+    tridiagonal_solve,
+)
+from stillflow.lib.linalg.structured import (
+    LinearOperatorBlockDiag,
+    LinearOperatorDiag,
+    LinearOperatorHouseholder,
+    LinearOperatorIdentity,
+    LinearOperatorKronecker,
+    LinearOperatorLowRankUpdate,
+    LinearOperatorScaledIdentity,
+    LinearOperatorToeplitz,
+    LinearOperatorZeros,
+)
 from stillflow.lib.nn.moments import l2_normalize
+from stillflow.lib.train.clipping import global_norm
 from stillflow.ops.contractions import einsum, tensordot
-from stillflow.ops.decompositions import qr
+from stillflow.ops.decompositions import (
+    cholesky,
+    lu,
+    qr,
+    self_adjoint_eig as eigh,
+    self_adjoint_eigvals as eigvalsh,
+    svd,
+)
 from stillflow.ops.diagonals import (
     adjoint,
     diag as tensor_diag,
@@ -16,6 +51,14 @@ from stillflow.ops.diagonals import (
     matrix_transpose as transpose,
     trace,
 )
-from stillflow.ops.linear_systems import matrix_triangular_solve as triangular_solve
+from stillflow.ops.linear_systems import (
+    cholesky_solve,
+    matrix_determinant as det,
+    matrix_inverse as inv,
+    matrix_solve as solve,
+    matrix_triangular_solve as triangular_solve,
+    slogdet,
+)
 from stillflow.ops.matmul import matmul, matvec
+from stillflow.ops.matrix_functions import cross, expm, logm, matrix_square_root as sqrtm
 from stillflow.ops.norms import norm, normalize

@@ -89,7 +89,7 @@ def test_thresholds():
         metrics.specificity_at_sensitivity(b.truth, b.score, 0.4),
     ]
     seen = b.follow(pairs)
-    return seen, [attempt(run, metrics.auc(labels, tf.constant([2.0]))[1]) for labels in (tf.constant([True]), [1])]
+    return seen, [attempt(run, metrics.auc(labels, tf.abs([2.0]))[1]) for labels in (tf.constant([True]), [1])]
 
 
 @recorded(tiers=["numpy"])

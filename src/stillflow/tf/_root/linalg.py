@@ -1,7 +1,8 @@
 """Matrices."""
 
+from stillflow.lib.linalg.solvers import matrix_solve_ls
 from stillflow.ops.contractions import einsum, tensordot
-from stillflow.ops.decompositions import qr
+from stillflow.ops.decompositions import cholesky, qr, self_adjoint_eig, self_adjoint_eigvals, svd
 from stillflow.ops.diagonals import (
     diag,
     diag_part,
@@ -13,5 +14,13 @@ from stillflow.ops.diagonals import (
     matrix_transpose,
     trace,
 )
-from stillflow.ops.linear_systems import matrix_triangular_solve
+from stillflow.ops.fourier import fft, fft2d, fft3d, ifft, ifft2d, ifft3d
+from stillflow.ops.linear_systems import (
+    cholesky_solve,
+    matrix_determinant,
+    matrix_inverse,
+    matrix_solve,
+    matrix_triangular_solve,
+)
+from stillflow.ops.matrix_functions import cross, matrix_square_root
 from stillflow.ops.norms import norm

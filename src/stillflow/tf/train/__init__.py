@@ -33,4 +33,7 @@ from stillflow.lib.train.schedules import (
     piecewise_constant as piecewise_constant_decay,
     polynomial_decay,
 )
+
+"""Training."""
+
 from stillflow.tf.train._files import *

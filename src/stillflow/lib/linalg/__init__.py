@@ -1,0 +1,1 @@
+"""The parts of `tf.linalg` that are built from its ops."""

@@ -1,0 +1,4 @@
+"""`tf.spectral`."""
+
+from stillflow.lib.signal.spectra import dct, idct
+from stillflow.ops.fourier import fft, fft2d, fft3d, ifft, ifft2d, ifft3d, irfft, irfft2d, irfft3d, rfft, rfft2d, rfft3d
