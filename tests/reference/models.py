@@ -1,35 +1,35 @@
-"""Observes a seeded model as a whole: its variables, its number of nodes, its results and its gradients."""
-
-import collections
+"""What to record of a model that was built with only the graph's seed set."""
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.util import nest
 
 
-def sequences(*shape):
-    """A placeholder of unknown batch size, which holds the same numbers each time unless it is fed."""
-    values = np.random.RandomState(sum(shape)).uniform(-1, 1, shape).astype(np.float32)
-    return tf.placeholder_with_default(values, (None,) + shape[1:])
+def wavy(*shape):
+    return np.cos(np.arange(np.prod(shape)) ** 1.1).reshape(shape).astype(np.float32)
 
 
-def observed(build, gradients=True, same_nodes=True):
-    """With only a graph seed, random values match TensorFlow's only if as many nodes come before them."""
-    with tf.Graph().as_default() as graph, tf.Session() as sess:
-        tf.set_random_seed(7)
-        results = [x for x in nest.flatten(build()) if x is not None]
-        seen = {"shapes": [str(x.shape) for x in results], "variables": [v.name for v in tf.global_variables()]}
-        if same_nodes:
-            kinds = collections.Counter(op.type.replace("AddV2", "Add") for op in graph.get_operations())
-            seen["nodes"] = sorted("{} {}".format(*pair) for pair in kinds.items())
-        slopes = []
-        if gradients:
-            loss = tf.add_n([tf.reduce_sum(tf.sin(x + 0.5)) for x in results if x.dtype.is_floating])
-            slopes = [tf.convert_to_tensor(x) for x in tf.gradients(loss, tf.trainable_variables()) if x is not None]
+def described():
+    """The nodes, and the variables with their shapes and collections."""
+    graph = tf.get_default_graph()
+    keys = sorted(key for key in graph.get_all_collection_keys() if isinstance(key, str) and "context" not in key)
+    collections = {
+        key: [getattr(x, "name", "") for x in tf.get_collection(key)] for key in keys if tf.get_collection(key)
+    }
+    return (
+        sorted(op.name + " " + op.type for op in graph.get_operations()),
+        collections,
+        [v.shape for v in tf.global_variables()],
+    )
+
+
+def trained(outputs, feeds=None, steps=2):
+    """The model's description, its outputs and loss in each of a few steps, and its variables after them."""
+    seen = described()
+    loss = tf.add_n([tf.reduce_mean(tf.sin(y + 1)) for y in outputs] + tf.get_collection("regularization_losses"))
+    with tf.control_dependencies([loss] + tf.get_collection("update_ops")):
+        step = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    with tf.Session() as sess:
         sess.run(tf.global_variables_initializer())
-        seen["values"], seen["values of gradients"] = sess.run([results, slopes])
-        return seen
-
-
-def each(models, **options):
-    return {name: observed(build, **options) for name, build in models.items()}
+        values = [sess.run([outputs, loss, step], feeds)[:2] for _ in range(steps)]
+        variables = np.concatenate([np.ravel(x) for x in sess.run(tf.global_variables())])
+    return seen, [y.shape for y in outputs], values, variables

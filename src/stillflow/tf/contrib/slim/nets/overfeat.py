@@ -1,0 +1,3 @@
+"""`slim.nets.overfeat`."""
+
+from stillflow.lib.slim.nets.stacks import overfeat, overfeat_arg_scope
