@@ -1,0 +1,48 @@
+"""`tf.contrib.distributions`."""
+
+from stillflow.lib.distributions.arrays import (
+    fill_triangular,
+    fill_triangular_inverse,
+    matrix_diag_transform,
+    percentile,
+    reduce_weighted_logsumexp,
+    softplus_inverse,
+)
+from stillflow.lib.distributions.classes import (
+    Categorical,
+    DirichletMultinomial,
+    ExpRelaxedOneHotCategorical,
+    Multinomial,
+    OneHotCategorical,
+    RelaxedBernoulli,
+    RelaxedOneHotCategorical,
+)
+from stillflow.lib.distributions.counts import Bernoulli, Binomial, Geometric, NegativeBinomial, Poisson
+from stillflow.lib.distributions.distribution import (
+    FULLY_REPARAMETERIZED,
+    NOT_REPARAMETERIZED,
+    Distribution,
+    ReparameterizationType,
+)
+from stillflow.lib.distributions.divergences import RegisterKL, kl_divergence
+from stillflow.lib.distributions.gammas import Beta, Chi2, Dirichlet, Exponential, Gamma, HalfNormal, InverseGamma
+from stillflow.lib.distributions.location_scale import (
+    Cauchy,
+    Deterministic,
+    Laplace,
+    LaplaceWithSoftplusScale,
+    Logistic,
+    Normal,
+    NormalWithSoftplusScale,
+    StudentT,
+    Uniform,
+)
+from stillflow.lib.distributions.mixtures import Mixture, MixtureSameFamily
+from stillflow.lib.distributions.multivariate import (
+    MultivariateNormalDiag,
+    MultivariateNormalDiagPlusLowRank,
+    MultivariateNormalDiagWithSoftplusScale,
+    MultivariateNormalFullCovariance,
+    MultivariateNormalTriL,
+)
+from stillflow.lib.distributions.transformed import Independent, TransformedDistribution

@@ -1,0 +1,20 @@
+"""`tf.contrib.distributions.bijectors`."""
+
+from stillflow.lib.distributions.bijector import Bijector, Chain, Inline, Invert
+from stillflow.lib.distributions.scalar_bijectors import (
+    AffineScalar,
+    Exp,
+    Identity,
+    Sigmoid,
+    Softplus,
+    Softsign,
+    Square,
+)
+from stillflow.lib.distributions.vector_bijectors import (
+    Affine,
+    AffineLinearOperator,
+    MaskedAutoregressiveFlow,
+    Permute,
+    RealNVP,
+    SoftmaxCentered,
+)
