@@ -26,6 +26,7 @@ def test_gamma_and_poisson_numbers():
     alpha = tf.constant([0.05, 0.7, 1.0, 2.5, 80.0])
     draws = [tf.random_gamma([40], alpha, 2.0), tf.random_gamma([], [[1.5], [3]], [1, 2], tf.float64)]
     draws += [tf.random_poisson([0.0, 2.5, 10, 400], [3, 20]), tf.random_poisson(np.float64([3, 30]), [9], tf.int32)]
+    draws += [tf.random_poisson(tf.constant([2, 15], dtype), [20]) for dtype in (tf.float16, tf.float32, tf.int32)]
     return twice([draws, tf.gradients(draws[0], alpha)]), [str(x.shape) for x in draws]
 
 

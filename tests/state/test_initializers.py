@@ -77,3 +77,14 @@ def test_bad_settings_are_refused():
         attempt(init.variance_scaling, mode="FAN_IN"),
         attempt(init.variance_scaling, distribution="cauchy"),
     ]
+
+
+@recorded(tiers=["numpy"])
+def test_orthogonal_and_identity():
+    tf.set_random_seed(2)
+    made = [
+        tf.get_variable("tall", [2, 3, 4], initializer=tf.orthogonal_initializer(2.0)),
+        tf.get_variable("wide", [2, 5], initializer=tf.orthogonal_initializer()),
+        tf.get_variable("eye", [2, 3], initializer=tf.initializers.identity(0.5)),
+    ]
+    return run(made), nodes(), attempt(tf.orthogonal_initializer(), [3])

@@ -92,14 +92,16 @@ class RandomGamma(_PerParameter):
         return [None, raw.Sum(slopes, constants.range(size(op.inputs[0])))]
 
 
-class _Poisson(_PerParameter):
+@op("shape: S, rate: R -> output: dtype", S=INDICES, R=(_SAMPLE_TYPES | INDICES).defaulting(dtypes.float64))
+class RandomPoissonV2(_PerParameter):
     """Knuth's product of uniform numbers below a rate of 10, and Hörmann's transformed rejection from there on."""
+
+    dtype: DType = (_SAMPLE_TYPES | INDICES).defaulting(dtypes.int64)
 
     def draw(self, stretches: _Stretches, parameter: Array) -> Array:
         from scipy.special import gammaln
 
-        dtype = dtypes.float32 if parameter.dtype in (np.float16, np.float32) else dtypes.float64
-        rates, uniform = parameter.astype(dtype.numpy), stretches.reader(philox.unit_floats, dtype)
+        rates, uniform = parameter.astype(np.float64), stretches.reader(philox.unit_floats, dtypes.float64)
         result, products = np.where(np.isfinite(rates), 0, rates), np.ones_like(rates)
         waiting = np.flatnonzero((rates < 10) & np.isfinite(rates))
         while waiting.size:
@@ -117,11 +119,6 @@ class _Poisson(_PerParameter):
             accepted = under | ((edge >= 0.07) & (v <= 0.9277 - 3.6224 / (b - 2)))
             result[waiting[accepted]], waiting = k[accepted], waiting[~accepted]
         return result
-
-
-@op("shape: S, rate: R -> output: dtype", S=INDICES, R=(_SAMPLE_TYPES | INDICES).defaulting(dtypes.float64))
-class RandomPoissonV2(_Poisson):
-    dtype: DType = (_SAMPLE_TYPES | INDICES).defaulting(dtypes.int64)
 
 
 def random_gamma(

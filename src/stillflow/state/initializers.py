@@ -10,10 +10,15 @@ from typing import Any, Self
 import numpy as np
 
 from stillflow.base import dtypes
+from stillflow.graph.building import raw
 from stillflow.graph.conversion import constant
 from stillflow.graph.tensor import Tensor
 from stillflow.ops.constants import ones, zeros
+from stillflow.ops.decompositions import qr
+from stillflow.ops.diagonals import diag_part, eye, matrix_transpose
+from stillflow.ops.elementwise import sign
 from stillflow.ops.random import random_normal, random_uniform, truncated_normal
+from stillflow.ops.reshaping import reshape
 
 TRUNCATED_DEVIATION = 0.87962566103423978
 """The deviation of a standard normal that is cut off at two deviations."""
@@ -145,6 +150,41 @@ class UniformUnitScaling(_Typed):
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
         limit = math.sqrt(3 / max(math.prod(whole_shape(shape, partition_info)[:-1]), 1)) * self.factor
         return random_uniform(shape, -limit, limit, self._type(dtype), self.seed)
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Orthogonal(_Typed):
+    """With all axes but the last flattened, a random matrix whose rows or columns are orthonormal, times `gain`."""
+
+    gain: float = 1.0
+    seed: int | None = None
+    dtype: Any = dtypes.float32
+
+    def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
+        sizes = [int(size) for size in shape]
+        if len(sizes) < 2:
+            raise ValueError(f"An orthogonal initializer needs at least two axes, not the shape {sizes}.")
+        sides = math.prod(sizes[:-1]), sizes[-1]
+        q, r = qr(random_normal((max(sides), min(sides)), dtype=self._type(dtype), seed=self.seed))
+        q *= sign(diag_part(r))  # which makes every such matrix as likely
+        return self.gain * reshape(matrix_transpose(q) if sides[0] < sides[1] else q, sizes)
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Identity(_Typed):
+    """The identity matrix, times `gain`."""
+
+    gain: float = 1.0
+    dtype: Any = dtypes.float32
+
+    def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
+        whole = whole_shape(shape, partition_info)
+        if len(whole) != 2:
+            raise ValueError(f"An identity initializer needs two axes, not the shape {whole}.")
+        matrix = eye(whole[0], whole[1], dtype=self._type(dtype))
+        if partition_info is not None:
+            matrix = raw.Slice(matrix, partition_info.var_offset, [int(size) for size in shape])
+        return self.gain * matrix
 
 
 @dataclasses.dataclass(eq=False, repr=False)

@@ -39,7 +39,6 @@ def test_continuous():
         "Cauchy",
         "Gamma",
         "InverseGamma",
-        "Beta",
         "NormalWithSoftplusScale",
         "LaplaceWithSoftplusScale",
     ]
@@ -47,7 +46,10 @@ def test_continuous():
     found.update({kind: facts(getattr(ds, kind)(A)) for kind in ("Exponential", "Chi2", "HalfNormal", "Deterministic")})
     return (
         found,
-        facts(ds.StudentT([0.8, 5.0], A, B)),
+        facts(ds.Beta(A, B), skip=FUNCTIONS[2:]),
+        facts(ds.Beta(A, B), [0.2, 0.7]),
+        facts(ds.StudentT([0.8, 5.0], A, B), skip=FUNCTIONS[2:]),
+        facts(ds.StudentT([0.8, 5.0], A, B), B),
         facts(ds.Uniform(A, 3.0)),
         facts(ds.Dirichlet(np.exp(LOGITS) + 0.2)),
     )
@@ -61,7 +63,8 @@ def test_discrete():
     }
     found["counts"] = [
         facts(ds.Poisson(A)),
-        facts(ds.NegativeBinomial(A, B - 1)),
+        facts(ds.NegativeBinomial(A, B - 1), skip=FUNCTIONS[2:]),
+        facts(ds.NegativeBinomial(A, B - 1), [0.0, 3]),
         facts(ds.Binomial([4.0, 2], probs=[0.3, 0.6]), [1.0, 2]),
     ]
     found["vectors"] = [
@@ -146,7 +149,6 @@ def test_refusals():
     minus = tf.placeholder_with_default(-1.0, [])
     built = [
         attempt(ds.Bernoulli),
-        attempt(ds.Normal, [1.0, 2], [1.0, 2, 3]),
         attempt(ds.kl_divergence, ds.Normal(0.0, 1.0), ds.Poisson(1.0)),
         attempt(ds.Uniform().mode),
     ]

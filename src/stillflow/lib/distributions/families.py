@@ -18,7 +18,7 @@ from stillflow.flow.grouping import with_dependencies
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import constant, convert
 from stillflow.graph.defaults import name_scope
-from stillflow.graph.tensor import Operand, Tensor, TensorLike
+from stillflow.graph.tensor import Tensor, TensorLike
 from stillflow.lib.distributions.distribution import FULLY_REPARAMETERIZED, NOT_REPARAMETERIZED, Distribution
 from stillflow.ops.broadcasting import broadcast_dynamic_shape, broadcast_static_shape
 from stillflow.ops.casts import cast
@@ -40,7 +40,8 @@ def derived_seed(seed: int | None, salt: str) -> int | None:
 def float_tensors(**values: TensorLike) -> list[Any]:
     """The values as tensors of one float dtype, that of the first which has one. None stays None."""
     dtype = next(
-        (dtypes.as_dtype(x.dtype).base_dtype for x in values.values() if isinstance(x, Operand | np.ndarray)), None
+        (dtypes.as_dtype(x.dtype).base_dtype for x in values.values() if hasattr(x, "dtype")),
+        None,
     )
     tensors = [None if x is None else convert(x, name=key, hint=dtype or dtypes.float32) for key, x in values.items()]
     assert_same_float_dtype(tensors)

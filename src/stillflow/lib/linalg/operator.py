@@ -26,7 +26,7 @@ from stillflow.ops.complex_numbers import real
 from stillflow.ops.decompositions import cholesky, self_adjoint_eigvals, svd
 from stillflow.ops.diagonals import adjoint, eye
 from stillflow.ops.joining import concat
-from stillflow.ops.linear_systems import matrix_determinant, matrix_solve, slogdet
+from stillflow.ops.linear_systems import matrix_determinant, slogdet
 from stillflow.ops.matmul import matmul
 from stillflow.ops.matrices import lower_triangle
 from stillflow.ops.reductions import reduce_max, reduce_min, reduce_prod, reduce_sum
@@ -121,7 +121,7 @@ class LinearOperator:
         return dense
 
     def _solve(self, rhs: Tensor, adjoint: bool = False, adjoint_arg: bool = False) -> Tensor:
-        return matrix_solve(*with_common_batch(self._to_dense(), flipped(rhs, adjoint_arg)), adjoint=adjoint)  # type: ignore[misc]
+        return raw.MatrixSolve(*with_common_batch(self._to_dense(), flipped(rhs, adjoint_arg)), adjoint=adjoint)
 
     def _determinant(self) -> Tensor:
         return matrix_determinant(self._to_dense())

@@ -15,6 +15,7 @@ from stillflow.state.initializers import (
     GlorotNormal as glorot_normal_initializer,
     GlorotUniform as glorot_uniform_initializer,
     Ones as ones_initializer,
+    Orthogonal as orthogonal_initializer,
     RandomNormal as random_normal_initializer,
     RandomUniform as random_uniform_initializer,
     TruncatedNormal as truncated_normal_initializer,
