@@ -19,7 +19,8 @@ def allowed(scores, transitions, lengths):
 def outcome(function, *arguments):
     scores, transitions = [tf.constant(np.random.RandomState(0).randn(*shape), tf.float32) for shape in arguments[:2]]
     result = function(scores, transitions, *map(tf.constant, arguments[2:]))
-    slopes = tf.gradients(result[1] if isinstance(result, tuple) else result, [scores, transitions])
+    loss = result[1] if isinstance(result, tuple) else result
+    slopes = tf.gradients(loss, [scores, transitions], unconnected_gradients="zero")
     with tf.Session() as sess:
         return sess.run([result, [tf.convert_to_tensor(x) for x in slopes]])
 

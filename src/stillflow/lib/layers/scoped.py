@@ -139,7 +139,9 @@ class Layer(base.Layer):
         return outputs
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Layer:
-        """The copy shares the graph, the tensors and the variables."""
+        """The copy shares the graph's tensors, and makes variables of its own."""
+        if self.weights:
+            raise TypeError(f"The layer {self.name} has variables already, so it cannot be copied.")
         twin = memo[id(self)] = object.__new__(type(self))
         for leaf in nest.flatten(list(vars(self).values())):
             if is_tensor(leaf) or isinstance(leaf, Graph | Operation | VariableScope | variable_scope):

@@ -53,13 +53,17 @@ def static_sizes(shape: Any) -> TensorShape:
     return as_shape(constant_value(shape) if isinstance(shape, Tensor) else shape)
 
 
+def read_variables_once(scope: VariableScope) -> None:
+    """Have the scope's new resource variables read before a loop, not at each step."""
+    context = get_default_graph()._scopes.context
+    if scope.caching_device is None and not (context and context.loop):
+        scope.set_caching_device(lambda op: op.device)
+
+
 @contextlib.contextmanager
-def rnn_scope(scope: Any, default: str = "rnn") -> Iterator[VariableScope]:
-    """A variable scope whose resource variables are read once, not at each step."""
-    with variable_scope(scope or default) as opened:
-        context = get_default_graph()._scopes.context
-        if opened.caching_device is None and not (context and context.loop):
-            opened.set_caching_device(lambda op: op.device)
+def rnn_scope(scope: Any) -> Iterator[VariableScope]:
+    with variable_scope(scope or "rnn") as opened:
+        read_variables_once(opened)
         yield opened
 
 

@@ -110,7 +110,7 @@ def static_rnn(
 def static_state_saving_rnn(
     cell: Any, inputs: Sequence[Any], state_saver: Any, state_name: Any, sequence_length: Any = None, scope: Any = None
 ) -> tuple[list[Any], Any]:
-    """`static_rnn`, from `state_saver.state(name)`. Its last output and its state wait for `save_state(name, value)`."""
+    """`static_rnn`, from `state_saver.state(name)`. Its last output and state wait for `save_state(name, value)`."""
     names, sizes = nest.flatten(state_name), cell.state_size
     if nest.is_sequence(state_name) != nest.is_sequence(sizes) or len(names) != len(nest.flatten(sizes)):
         raise ValueError(f"state_name needs a name for each part of the state: {state_name!r} does not fit {sizes!r}.")

@@ -1,0 +1,1 @@
+"""Decoders that feed a cell its own results, and attention."""

@@ -1,0 +1,3 @@
+"""`tf.contrib.learn`."""
+
+from stillflow.lib.train.modes import LearnModeKeys as ModeKeys
