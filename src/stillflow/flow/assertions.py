@@ -41,6 +41,8 @@ def _comparison(public_name: str, op_type: str, sign: str, scope: str | None = N
         x: TensorLike, y: TensorLike, data: Any = None, summarize: Any = None, message: Any = None, name: Any = None
     ) -> Operation:
         with name_scope(name, scope or public_name, [x, y, data]):
+            if op_type == "Equal" and x is y:
+                return raw.NoOp()
             x, y = convert(x, name="x"), convert(y, name="y")
             if data is None:
                 data = [

@@ -7,7 +7,7 @@ import numpy as np
 from stillflow.graph.authoring import *
 
 
-@op("step_ids: T, parent_ids: T, max_sequence_lengths: int32, end_token: T -> beams: T", T=types("int32"))
+@op("step_ids: T, parent_ids: T, max_sequence_lengths: int32, end_token: T -> beams: T", T=types(dtypes.int32))
 class GatherTree(Op):
     host, differentiable = True, False
 
@@ -33,5 +33,5 @@ def gather_tree(
     end_token: TensorLike,
     name: str | None = None,
 ) -> Tensor:
-    """Each beam's whole sequence, from the [time, batch, beam] choices at each step. After an end, all is `end_token`."""
+    """Each beam's whole sequence, from the [time, batch, beam] choices. After an end, all is `end_token`."""
     return raw.GatherTree(step_ids, parent_ids, max_sequence_lengths, end_token, name=name)

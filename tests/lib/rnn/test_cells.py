@@ -4,7 +4,7 @@ from tensorflow.contrib.rnn.python.ops import core_rnn_cell
 from tensorflow.python.ops import rnn_cell_impl
 
 from reference import attempt, nodes, recorded
-from reference.models import each, observed, sequences
+from reference.seeded import each, observed, sequences
 
 rnn = tf.contrib.rnn
 

@@ -2,7 +2,7 @@ import numpy as np
 import tensorflow as tf
 
 from reference import Case, attempt, floats, ints, recorded, table
-from reference.models import each, sequences
+from reference.seeded import each, sequences
 
 seq2seq, rnn = tf.contrib.seq2seq, tf.contrib.rnn
 LENGTHS = [4, 2]

@@ -1,7 +1,7 @@
 import tensorflow as tf
 
 from reference import recorded, run
-from reference.models import each, sequences
+from reference.seeded import each, sequences
 
 legacy, rnn = tf.contrib.legacy_seq2seq, tf.contrib.rnn
 

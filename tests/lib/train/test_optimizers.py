@@ -35,10 +35,12 @@ def trained(make, use_resource, dtype):
         ids = tf.placeholder(tf.int32, [3])
         optimizer = make()
         step = tf.Variable(0, use_resource=use_resource, trainable=False)
-        update = optimizer.minimize(tf.reduce_sum(tf.square(tf.gather(table, ids) * w - 0.5)), step)
+        pairs = optimizer.compute_gradients(tf.reduce_sum(tf.square(tf.gather(table, ids) * w - 0.5)))
+        update, slopes = optimizer.apply_gradients(pairs, step), [pairs[0][0].values, pairs[1][0]]
         sess.run(tf.global_variables_initializer())
         for rows in ([0, 1, 1], [2, 0, 3], [3, 3, 3]):
-            seen.append(sess.run(update, {ids: rows}))
+            # In one run, TensorFlow's weight decay races with the gradients.
+            seen.append(sess.run(update, dict(zip([ids] + slopes, [rows] + sess.run(slopes, {ids: rows})))))
         names = [update.name, optimizer.get_slot_names(), [v.name for v in optimizer.variables()]]
         return seen, names, [(v.name, sess.run(v)) for v in tf.global_variables()]
 
@@ -105,3 +107,57 @@ def test_the_global_step():
         step = train.get_or_create_global_step()
     errors = [attempt(train.create_global_step), attempt(train.assert_global_step, tf.constant(1.0))]
     return before, step.name, step.dtype, step is train.get_global_step(), tf.trainable_variables(), errors, run(step)
+
+
+@recorded(tiers=["numpy"])
+def test_the_optimizers_of_contrib():
+    opt = tf.contrib.opt
+    makers = {
+        "adamw": lambda: opt.AdamWOptimizer(0.1, 0.05),
+        "momentumw": lambda: opt.MomentumWOptimizer(0.1, 0.05, 0.9),
+        "extended": lambda: opt.extend_with_decoupled_weight_decay(train.RMSPropOptimizer)(0.1, learning_rate=0.05),
+        "nadam": lambda: opt.NadamOptimizer(0.05),
+        "lazy": lambda: opt.LazyAdamOptimizer(0.05),
+        "adamax": lambda: opt.AdaMaxOptimizer(0.05),
+        "lars": lambda: opt.LARSOptimizer(0.05, weight_decay=0.1, eeta=0.5),
+        "regadagrad": lambda: opt.RegAdagradOptimizer(0.05),
+    }
+    signs = {
+        "add": lambda: opt.AddSignOptimizer(0.01, sign_decay_fn=lambda step: 0.5),
+        "power": lambda: opt.PowerSignOptimizer(0.01, 2.0),
+        "clipping": lambda: opt.VariableClippingOptimizer(
+            train.GradientDescentOptimizer(0.1), dict(zip(tf.trainable_variables(), [[1], [0]])), 0.5
+        ),
+    }
+    seen = {name: [trained(make, kind, tf.float32) for kind in (False, True)] for name, make in makers.items()}
+    return dict(seen, **{name: trained(make, False, tf.float32) for name, make in signs.items()})
+
+
+@recorded(tiers=["numpy"])
+def test_a_saver_that_swaps_variables_and_averages():
+    w, other = tf.Variable([1.0, 2.0], name="w"), tf.Variable(5.0, name="other")
+    optimizer = tf.contrib.opt.MovingAverageOptimizer(train.GradientDescentOptimizer(0.1), 0.5)
+    early, step = attempt(optimizer.swapping_saver), optimizer.minimize(tf.reduce_sum(w * w))
+    with tf.Session() as sess:
+        sess.run(tf.global_variables_initializer())
+        sess.run(step)
+        train.Saver().restore(sess, optimizer.swapping_saver().save(sess, "./model"))
+        return early, sess.run(tf.global_variables()), attempt(optimizer.swapping_saver, [w, other])
+
+
+def test_scipy_minimizes_within_bounds_and_constraints(tier):
+    w, b, unused = tf.Variable([[3.0, -2.0]]), tf.Variable(0.5, use_resource=True), tf.Variable(7.0)
+    target, losses, steps = tf.placeholder(tf.float32, []), [], []
+    loss = tf.reduce_sum(tf.square(w - target)) + tf.square(b - 4) + 1
+    interface = tf.contrib.opt.ScipyOptimizerInterface
+    optimizers = [
+        interface(loss, var_to_bounds={w: ([-1, 1.5], np.inf)}, options={"maxiter": 50, "ftol": np.finfo(float).eps}),
+        interface(loss, [w, b], [w[0, 0] - 2.0], [3.0 - b], method="SLSQP"),
+    ]
+    with tf.Session() as sess:
+        sess.run(tf.global_variables_initializer())
+        assert attempt(interface(loss, bounds=[]).minimize, sess, {target: 1}) == "ValueError"
+        for optimizer, best in zip(optimizers, [[1, 1.5, 4, 7], [2, 1, 3, 7]]):
+            optimizer.minimize(sess, {target: 1}, [loss], steps.append, losses.append)
+            np.testing.assert_allclose([*w.eval()[0], b.eval(), unused.eval()], best, atol=2e-3)
+    assert (losses[0], steps[0].shape) == (17.5, (4,))

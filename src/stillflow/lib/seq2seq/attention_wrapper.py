@@ -10,6 +10,7 @@ from stillflow.base.shapes import TensorShape
 from stillflow.flow.assertions import assert_equal
 from stillflow.flow.conds import assert_that
 from stillflow.flow.tensor_array import TensorArray
+from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import control_dependencies, name_scope
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.rnn.cell import RNNCell, assert_like_rnncell, zero_state_scope, zero_state_tensors
@@ -18,7 +19,7 @@ from stillflow.lib.seq2seq.attention import AttentionMechanism, projection, stat
 from stillflow.ops.constants import zeros
 from stillflow.ops.identity import identity
 from stillflow.ops.joining import concat
-from stillflow.ops.logic import equal, logical_and
+from stillflow.ops.logic import equal, logical_and, logical_or
 from stillflow.ops.matmul import matmul
 from stillflow.ops.reductions import reduce_all
 from stillflow.ops.reshaping import expand_dims, rank as rank_of, shape as shape_of, size as size_of, squeeze
@@ -121,7 +122,7 @@ class AttentionWrapper(RNNCell):
             self._attention_layers = tuple(projection(n, "attention_layer", mechanisms[0].dtype) for n in widths)
         elif layers is not None:
             inputs = [[None, self._cell.output_size + width] for width in widths]
-            widths = [x.compute_output_shape(shape)[-1].value for x, shape in zip(self._attention_layers, inputs)]
+            widths = [x.compute_output_shape(shape)[-1].value for x, shape in zip(_as_tuple(layers), inputs)]
         self._attention_layer_size = sum(widths)
 
     def _batch_size_checks(self, batch_size: Any, error_message: str) -> list[Any]:
@@ -129,7 +130,7 @@ class AttentionWrapper(RNNCell):
 
     def _checked(self, values: Any, batch_size: Any, name: str) -> Any:
         message = (
-            f"The batch size of {self._base_name} differs from that of its memory. For a beam search, repeat the memory "
+            f"The batch size of {self._base_name} is not that of its memory. For a beam search, repeat the memory "
             "and the initial state with tile_batch, and give zero_state the batch size times the beam width."
         )
         with control_dependencies(self._batch_size_checks(batch_size, message)):

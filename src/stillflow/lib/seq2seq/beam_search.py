@@ -176,9 +176,9 @@ def beam_search_step(
     log_probs = gather(reshape(totals, [-1]), places + first_beams * words)
     cell_state, finished, lengths = nest.map_structure(inherited, (next_cell_state, finished, beam_state.lengths))
     lengths += cast(logical_not(finished), dtypes.int64)
-    finished, attended = logical_or(finished, equal(tokens, end_token)), () if attended is None else inherited(attended)
+    finished, covered = logical_or(finished, equal(tokens, end_token)), () if attended is None else inherited(attended)
     return BeamSearchDecoderOutput(best, tokens, parents), BeamSearchDecoderState(
-        cell_state, log_probs, finished, lengths, attended
+        cell_state, log_probs, finished, lengths, covered
     )
 
 
@@ -290,7 +290,7 @@ class BeamSearchDecoder(Decoder):
         by_beam = bool(sizes.ndims)
         if by_beam and batch is not None and sizes[0].value is not None:
             # TF: with a known batch size, elements whose second size is known too are left as they are.
-            by_beam = sizes[0].value == batch * self._beam_width and (sizes.ndims < 2 or sizes[1].value is None)
+            by_beam = sizes[0].value == batch * self._beam_width and (len(sizes) < 2 or sizes[1].value is None)
         if not by_beam:
             logs.warning("The TensorArray %s, of elements %s, is not reordered by beam.", t.handle.name, sizes)
             return t

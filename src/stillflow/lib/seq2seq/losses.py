@@ -70,7 +70,7 @@ def sequence_loss_by_example(
     with name_scope(name, "sequence_loss_by_example", [*logits, *targets, *weights]):
         loss_of = softmax_loss_function or cross_entropy
         total = add_n([loss_of(labels=y, logits=x) * weight for x, y, weight in zip(logits, targets, weights)])
-        return total / (add_n(weights) + 1e-12) if average_across_timesteps else total
+        return total / (add_n(list(weights)) + 1e-12) if average_across_timesteps else total
 
 
 def unrolled_sequence_loss(

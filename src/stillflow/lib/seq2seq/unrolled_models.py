@@ -158,6 +158,10 @@ def embedding_attention_seq2seq(
         return _by_mode(decode, feed_previous, state)
 
 
+def _decode_with_updates(arguments: Any, feed_previous: bool, _: bool) -> Any:
+    return embedding_rnn_decoder(*arguments, feed_previous=feed_previous)  # type: ignore[misc]
+
+
 def one2many_rnn_seq2seq(
     encoder_inputs: Any,
     decoder_inputs_dict: Any,
@@ -182,10 +186,8 @@ def one2many_rnn_seq2seq(
             with variable_scope(f"one2many_decoder_{key}"):
                 symbols = num_decoder_symbols_dict[key]
                 decoder = OutputProjectionWrapper(dec_cells_dict[key], symbols)
-                decode = functools.partial(embedding_rnn_decoder, ids, state, decoder, symbols, embedding_size, None)
-                outputs[key], states[key] = _by_mode(
-                    lambda feeds, _, decode=decode: decode(feeds), feed_previous, state
-                )  # type: ignore[misc]
+                decode = functools.partial(_decode_with_updates, (ids, state, decoder, symbols, embedding_size))
+                outputs[key], states[key] = _by_mode(decode, feed_previous, state)
     return outputs, states
 
 

@@ -41,7 +41,11 @@ class FusedOptimizer(Optimizer):
                 self._slot(var, name, create_filled_slot, value, self._name)
 
     def _fused(self, var: Any, *gradient: Tensor) -> Any:
-        rule, slots, others, attrs = self._rule(var)
+        return self._apply_rule(var, gradient, *self._rule(var))
+
+    def _apply_rule(
+        self, var: Any, gradient: Sequence[Tensor], rule: str, slots: Sequence[str], others: Sequence[Any], attrs: Any
+    ) -> Any:
         inputs = [x.handle if var._is_resource else x for x in (var, *(self.get_slot(var, name) for name in slots))]
         for x in others:
             keeps_type = rule == "AdagradDA" and x is others[-1]

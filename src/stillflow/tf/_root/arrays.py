@@ -23,6 +23,7 @@ from stillflow.ops.casts import (
     to_int64,
 )
 from stillflow.ops.constants import fill, linspace, linspace as lin_space, ones, ones_like, range, zeros, zeros_like
+from stillflow.ops.edit_distance import edit_distance
 from stillflow.ops.fake_quantization import (
     fake_quant_with_min_max_args,
     fake_quant_with_min_max_args_gradient,

@@ -16,6 +16,15 @@ from stillflow.lib.nn.convolutions import (
     depthwise_conv2d_native_backprop_input as depthwise_conv2d_backprop_input,
     separable_conv2d,
 )
+from stillflow.lib.nn.ctc import (
+    collapse_repeated,
+    ctc_beam_search_decoder,
+    ctc_beam_search_decoder_v2,
+    ctc_greedy_decoder,
+    ctc_loss,
+    ctc_loss_v2,
+    ctc_unique_labels,
+)
 from stillflow.lib.nn.dense import relu_layer, xw_plus_b
 from stillflow.lib.nn.dilation import with_space_to_batch
 from stillflow.lib.nn.dropout import dropout

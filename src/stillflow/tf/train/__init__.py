@@ -33,7 +33,4 @@ from stillflow.lib.train.schedules import (
     piecewise_constant as piecewise_constant_decay,
     polynomial_decay,
 )
-
-"""Training."""
-
 from stillflow.tf.train._files import *
