@@ -16,7 +16,7 @@ from stillflow.base import dtypes, files, safe_writes
 from stillflow.base.dtypes import DType
 from stillflow.base.errors import InvalidArgumentError, NotFoundError, OpError
 from stillflow.formats import bundle_files, slices, tables
-from stillflow.formats.encoding import crc, decoding, masked, read_varint, varint
+from stillflow.formats.encoding import crc, damaged, decoding, masked, read_varint, varint
 from stillflow.formats.slices import Item, Shape, Stored
 
 _CHUNK = 1 << 20  # small enough to be in the cache still when its checksum is taken
@@ -169,15 +169,21 @@ class BundleReader(slices.Reader):
             self._shards[shard] = file, files.size_of(file)
         return self._shards[shard]
 
-    def _capacity(self, stored: Stored) -> int:
-        size = sum(self._shard(shard)[1] for shard in {piece.shard_id for piece in stored.pieces.values()})
-        return size if stored.dtype is dtypes.string else size // stored.dtype.size
+    def _file_of(self, name: str, piece: Any) -> BinaryIO:
+        (file, size), end = self._shard(piece.shard_id), piece.offset + piece.size
+        if min(piece.offset, piece.size) < 0 or end > size:
+            raise damaged(self._data_path(piece.shard_id), f"it has {size} bytes, but {name} ends at byte {end}")
+        return file
+
+    def _capacity(self, name: str, dtype: DType, pieces: Sequence[Any]) -> int:
+        for piece in pieces:
+            self._file_of(name, piece)
+        size = sum(self._shard(shard)[1] for shard in {piece.shard_id for piece in pieces})
+        return size if dtype is dtypes.string else size // dtype.size
 
     def _read_piece(self, name: str, dtype: DType, shape: Shape, piece: Any) -> np.ndarray:
-        file, size = self._shard(piece.shard_id)
+        file = self._file_of(name, piece)
         with decoding(self._data_path(piece.shard_id)):
-            if min(piece.offset, piece.size) < 0 or piece.offset + piece.size > size:
-                raise ValueError(f"it has {size} bytes, but {name} ends at byte {piece.offset + piece.size}")
             file.seek(piece.offset)
             value, checksum = (_read_strings if dtype is dtypes.string else _read_numbers)(file, piece, dtype, shape)
             if masked(checksum) != piece.crc32c:

@@ -12,7 +12,7 @@ from stillflow.base import dtypes
 from stillflow.base.dtypes import DType
 
 LISTS = {dtypes.float32: "float_list", dtypes.int64: "int64_list", dtypes.string: "bytes_list"}
-_FEW = 8  # up to so many numbers are quicker taken one by one
+_FEW = 8  # up to so many integers are quicker taken one by one
 
 
 def parse_all(kind: Any, serialized: Iterable[bytes]) -> list[Any]:
@@ -52,7 +52,7 @@ def values_of(column: Sequence[Any], key: str, dtype: DType) -> tuple[np.ndarray
             raise ValueError(
                 f"Key: {key}, Index: {len(counts)}. Data types don't match: it has a {kind}, not a {field}"
             )
-    if dtype is dtypes.float32 and lists and len(lists[0]) > _FEW:
+    if dtype is dtypes.float32:
         return _floats(holders, [count for count in counts if count > 0]), counts
     if dtype is dtypes.int64 and lists and len(lists[0]) > _FEW:
         return np.concatenate([np.asarray(values, np.int64) for values in lists]), counts

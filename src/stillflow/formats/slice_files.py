@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from stillflow import proto
 from stillflow.base import dtypes, files, safe_writes, tensor_proto
 from stillflow.base.dtypes import DType
 from stillflow.base.errors import InvalidArgumentError, UnimplementedError
-from stillflow.formats import slices, tables
+from stillflow.formats import bundle_files, slices, tables
 from stillflow.formats.encoding import decoding, varint
 from stillflow.formats.slices import Item, Shape, Stored
 
@@ -65,6 +66,7 @@ def write(path: str, items: Iterable[Item]) -> None:
             _fill(message.data.data, item.value, item.dtype)
             yield key, message.SerializeToString()
 
+    bundle_files.sweep(os.path.dirname(path))
     with safe_writes.draft_beside(path) as draft:
         with files.touching(draft), files.open_binary(draft, "w") as file:
             tables.write(file, entries())
@@ -98,7 +100,7 @@ class SliceFileReader(slices.Reader):
                     raise ValueError(f"{entry.name} is also in {stored.pieces[part.box][0]}")
                 stored.pieces[part.box] = path, table, slices.key_of(entry.name, part.extents)
 
-    def _capacity(self, stored: Stored) -> int:
+    def _capacity(self, name: str, dtype: DType, pieces: Sequence[Any]) -> int:
         return self._size * tables.MOST_GROWTH
 
     def _read_piece(self, name: str, dtype: DType, shape: Shape, piece: Any) -> np.ndarray:

@@ -162,8 +162,8 @@ class Reader:
     def _read_piece(self, name: str, dtype: DType, shape: Shape, piece: Any) -> np.ndarray:
         raise NotImplementedError
 
-    def _capacity(self, stored: Stored) -> int:
-        """The most elements of this tensor that the files could hold."""
+    def _capacity(self, name: str, dtype: DType, pieces: Sequence[Any]) -> int:
+        """The most elements that the files of these pieces could hold."""
         raise NotImplementedError
 
     def read(self, name: str, part: Part | None = None) -> np.ndarray:
@@ -184,7 +184,8 @@ class Reader:
         shared = {box: common for box in stored.pieces if _volume(common := _overlap(box, wanted))}
         if sum(map(_volume, shared.values())) < _volume(wanted):
             raise InvalidArgumentError.of(f"{self.path} holds only some slices of {name}, and not all that is wanted.")
-        if sum(map(_volume, shared)) > self._capacity(stored) or any_overlap(list(shared)):
+        capacity = self._capacity(name, stored.dtype, [stored.pieces[box] for box in shared])
+        if sum(map(_volume, shared)) > capacity or any_overlap(list(shared)):
             raise damaged(self.path, f"the slices of {name} overlap, or claim more data than there is")
         result = np.empty(part.shape, stored.dtype.numpy)
         for box, common in shared.items():

@@ -212,6 +212,8 @@ def _variables_under(graph: Graph, scope: str | None) -> dict[str, Any]:
 
 
 def _loaded_items(key: str, stored: Any, graph: Graph, scope: str, variables: dict[bytes, Any]) -> list[Any]:
+    from google.protobuf.message import DecodeError
+
     kind = stored.WhichOneof("kind")
     values, codec = list(getattr(stored, kind).value) if kind else [], CODECS.get(key)
     if kind == "node_list":
@@ -224,7 +226,10 @@ def _loaded_items(key: str, stored: Any, graph: Graph, scope: str, variables: di
     made = variables if codec.proto_type == "VariableDef" else {}
     for value in values:
         if value not in made:
-            made[value] = codec.from_proto(_message_class(key).FromString(value), import_scope=scope)
+            try:
+                made[value] = codec.from_proto(_message_class(key).FromString(value), import_scope=scope)
+            except (DecodeError, AttributeError, IndexError, TypeError) as error:
+                raise ValueError(f"An item of the collection {key!r} does not fit the graph: {error}") from error
     return [made[value] for value in values]
 
 
