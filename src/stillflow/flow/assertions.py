@@ -29,7 +29,8 @@ from stillflow.ops.reshaping import rank, reshape, shape
 
 def _holds_everywhere(condition: Tensor, operands: Sequence[Tensor], data: Sequence[Any], summarize: Any) -> Operation:
     """An assertion, unless constant operands are already seen to fail it."""
-    if all(constant_value(x) is not None for x in operands) and not fold(condition):
+    known = all(constant_value(x) is not None for x in operands)
+    if known and (holds := fold(condition)) is not None and not holds:
         values = [constant_value(x) if isinstance(x, Tensor) else x for x in data]
         shown = [x if value is None else value for x, value in zip(data, values)]
         raise errors.InvalidArgumentError(None, None, "\n".join(map(str, shown)))  # type: ignore[arg-type]
