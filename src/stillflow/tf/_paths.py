@@ -109,6 +109,9 @@ def resolve(path: str, name: str, module_at: Callable[[str], Any]) -> Any:
             )
         if value is not MISSING:
             return value
+    package, _, last = path.rpartition(".")
+    if link and _entries(f"{package}.gen_{last}").get(name) == link:  # as `training_ops` passes on `gen_training_ops`
+        return generated.wrapper_named(name) or MISSING
     return MISSING
 
 

@@ -112,6 +112,7 @@ def test_ways_to_run_a_cell():
                 list(pair()), list(pair()), steps(), dtype=tf.float32
             ),
             "raw": by_raw_rnn,
+            "from an array": lambda: tf.nn.dynamic_rnn(rnn.GRUCell(2), tf.ones([1, 2, 3]), None, np.float32([[1, 2]])),
             "saving": lambda: rnn.static_state_saving_rnn(rnn.LSTMCell(2), steps(), Saver(), ("c", "hh")),
             "embedded": lambda: rnn.static_rnn(
                 rnn.EmbeddingWrapper(rnn.GRUCell(2), 4, 3), [tf.constant([1, 3])] * 2, None, tf.float32

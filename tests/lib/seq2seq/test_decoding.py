@@ -38,7 +38,9 @@ def test_attention():
             "normalized": attending(
                 lambda x: seq2seq.BahdanauAttention(2, x, normalize=True), 2, alignment_history=True
             ),
-            "luong": attending(lambda x: seq2seq.LuongAttention(3, x, tf.constant(LENGTHS), True), output_attention=False),
+            "luong": attending(
+                lambda x: seq2seq.LuongAttention(3, x, tf.constant(LENGTHS), True), output_attention=False
+            ),
             "two": attending(
                 lambda x: [
                     seq2seq.LuongAttention(3, x, probability_fn=seq2seq.hardmax),

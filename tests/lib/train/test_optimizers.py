@@ -1,6 +1,6 @@
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.training import slot_creator
+from tensorflow.python.training import slot_creator, training_ops
 
 from reference import attempt, recorded, run
 
@@ -23,6 +23,12 @@ MAKERS = [
 
 
 class ReorderedAdam(train.AdamOptimizer):
+    def _apply_dense(self, grad, var):
+        slots, settings = [self.get_slot(var, name) for name in "mv"], [self._lr_t, self._beta1_t, self._beta2_t, 0.1]
+        return training_ops.apply_adam(
+            var, *slots, *self._get_beta_accumulators(), *settings, grad, use_nesterov=True
+        ).op
+
     def _apply_sparse_shared(self, grad, var, indices, scatter_add):
         return super()._apply_sparse_shared(grad[::-1], var, indices[::-1], scatter_add)
 

@@ -45,6 +45,8 @@ INITIALIZERS: dict[str, Any] = {
     "random_uniform": functools.partial(initializers.RandomUniform, -0.05, 0.05),
     "random_normal": functools.partial(initializers.RandomNormal, stddev=0.05),
     "truncated_normal": functools.partial(initializers.TruncatedNormal, stddev=0.05),
+    "orthogonal": initializers.Orthogonal,
+    "identity": initializers.Identity,
     "variance_scaling": initializers.VarianceScaling,
     "glorot_uniform": initializers.GlorotUniform,
     "glorot_normal": initializers.GlorotNormal,

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from stillflow.base import nest
+from stillflow.base import dtypes, nest
 from stillflow.base.shapes import TensorShape, as_shape
 from stillflow.flow.tensor_array import TensorArray
 from stillflow.graph.defaults import get_default_graph
@@ -42,7 +42,7 @@ def best_effort_input_batch_size(flat_input: Sequence[Tensor]) -> Any:
 def state_dtype(explicit_dtype: Any, state: Any) -> Any:
     if explicit_dtype is not None:
         return explicit_dtype
-    found = {x.dtype.base_dtype for x in nest.flatten(state)}
+    found = {dtypes.as_dtype(x.dtype).base_dtype for x in nest.flatten(state)}
     if len(found) != 1:
         raise ValueError(f"The state has the dtypes {sorted(x.name for x in found)}, so give the outputs' as `dtype`.")
     return found.pop()
