@@ -70,7 +70,8 @@ def watch_file_operations(patch, event):
 
     patch.setattr(files, "open", opened, raising=False)
     for name in ("replace", "remove", "mkdir", "rmdir", "unlink"):
-        patch.setattr(os, name, lambda *args, real=getattr(os, name), **kwargs: event() or real(*args, **kwargs))
+        real = getattr(os, name)
+        patch.setattr(os, name, lambda *args, real=real, **kwargs: event() or real(*args, **kwargs))
 
 
 KINDS = pytest.mark.parametrize("options", [{}, {"sharded": True}, {"write_version": 1}], ids=str)

@@ -216,7 +216,7 @@ def _message_report(path: str) -> Report:
             return checkpoint_report(state.model_checkpoint_path)
     try:
         messages.parse(content, proto.GraphDef)
-        cause = "it has no nodes" if content else "it is empty"
+        cause = "it has no nodes"
     except ValueError as error:
         cause = str(error)
     raise InvalidArgumentError.of(f"{path} is not a checkpoint, record file or event file. Nor is it a graph: {cause}.")

@@ -28,6 +28,8 @@ class _Census:
             if context is not None:
                 self.tensors[context] += node.outputs
                 self.inner[context.outer][context] = None
+                if node.type in EXITS:  # and the context around it must know it, or would bring it in again
+                    self.tensors[context.outer] += node.outputs
 
 
 def _to_proto(context: Any, export_scope: str | None = None) -> Any:

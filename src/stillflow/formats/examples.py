@@ -80,6 +80,21 @@ def fixed(column: Sequence[Any], key: str, dtype: DType, shape: tuple[int, ...],
     return result
 
 
+def single(feature: Any, dtype: DType, shape: tuple[int, ...]) -> np.ndarray | None:
+    """The quick way for one example. It gives None where `fixed` has a default to fill in or an error to raise."""
+    if feature is None:
+        return None
+    holder = getattr(feature, LISTS[dtype])
+    values = holder.value
+    if not values or len(values) != math.prod(shape):
+        return None
+    if dtype is dtypes.float32:
+        return _floats([holder], [len(values)]).reshape(shape)
+    if not shape:
+        return np.array(values[0], dtype.numpy)
+    return np.array(values if dtype is dtypes.int64 else values[:], dtype.numpy).reshape(shape)
+
+
 def filled(values: np.ndarray, lengths: Sequence[int], shape: tuple[int, ...], padding: Any) -> np.ndarray:
     """[examples, longest, *shape], from the rows of all examples one after another."""
     result = np.empty((len(lengths), max(lengths, default=0), *shape), values.dtype)

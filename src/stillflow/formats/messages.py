@@ -38,6 +38,8 @@ def parse(content: bytes, kind: Any) -> Any:
     """A message of the class `kind` from either form. Raises ValueError with the cause."""
     from google.protobuf.message import DecodeError
 
+    if not content:
+        raise ValueError("it is empty")
     if found := impostors.identify(content):
         raise ValueError(f"it is {found}")
     is_text = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -27,6 +27,8 @@ class DecodeRaw(_Decoding):
         return joined(strings.dims, (None,))
 
     def kernel(self, xp: Backend, strings: Array) -> Array:
+        if not strings.ndim and self.little_endian and self.out_type is dtypes.uint8:
+            return np.frombuffer(strings.item(), np.uint8)
         items, size = strings.reshape(-1).tolist(), self.out_type.size
         lengths = set(map(len, items)) or {0}
         if len(lengths) > 1:

@@ -113,7 +113,10 @@ class ParseSingleExample(_Parser):
     def kernel(self, xp: Backend, serialized: Array, defaults: list[Array]) -> list[Any]:
         maps = [_messages(proto.Example, serialized, 0)[0].features.feature]
         results = _first_sparse(_sparse(maps, self.sparse_keys, self.sparse_types)) if self.num_sparse else []
-        return results + [value[0, ...] for value in _dense(maps, self.dense_keys, self.dense_shapes, defaults)]
+        for key, dtype, dims, default in zip(self.dense_keys, self.Tdense, self.dense_shapes, defaults):
+            value = None if dims is None or None in dims else examples.single(maps[0].get(key), dtype, dims)
+            results.append(_dense(maps, [key], [dims], [default])[0][0, ...] if value is None else value)
+        return results
 
 
 def _steps(stories: Sequence[Any], key: str, may_be_missing: bool) -> tuple[list[Any], list[int]]:

@@ -1,9 +1,12 @@
+import contextlib
+import io
 import os
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.contrib.tensorboard.plugins import projector
 from tensorflow.python.framework import meta_graph
-from tensorflow.python.tools import freeze_graph, optimize_for_inference_lib
+from tensorflow.python.tools import freeze_graph, inspect_checkpoint, optimize_for_inference_lib
 
 from reference import attempt, recorded, run
 
@@ -86,8 +89,11 @@ def test_exporting_one_scope_and_one_saver():
         tf.add_to_collection("outputs", tf.multiply(tf.Variable(3.0, name="v"), outside, name="y"))
     part = tf.train.export_meta_graph(export_scope="part")
     tf.train.Saver(name="other")
+    with tf.name_scope("whole"):
+        tf.Variable(1, name="u")
+    copied = meta_graph.copy_scoped_meta_graph("whole", "copy")
     lean = tf.train.Saver().export_meta_graph(clear_extraneous_savers=True)
-    results = [outline(part.graph_def), sorted({node.name.split("/")[0] for node in lean.graph_def.node})]
+    results = [{key: x.name for key, x in copied.items()}, outline(part.graph_def), sorted({node.name.split("/")[0] for node in lean.graph_def.node})]
     with tf.Graph().as_default():
         results.append(attempt(tf.train.import_meta_graph, part))
         mapping = {"$unbound_inputs_outside": tf.constant(5.0)}
@@ -177,6 +183,26 @@ def test_signatures():
         (saved.build_tensor_info, tf.SparseTensor([[0]], [1], [2])),
     ]
     return [attempt(lambda: call[0](*call[1:]).SerializeToString()) for call in calls]
+
+
+@once
+def test_small_tools():
+    v, printed = tf.Variable([1.5, 2.5], name="v"), io.StringIO()
+    with tf.Session() as sess, contextlib.redirect_stdout(printed):
+        sess.run(saved.main_op.main_op())
+        tf.train.Saver().save(sess, "./m")
+        for choice in (("", False), ("v", False), ("", True), ("", False, True, "v")):
+            inspect_checkpoint.print_tensors_in_checkpoint_file("./m", *choice)
+    config = projector.ProjectorConfig(embeddings=[{"tensor_name": v.name}])
+    with tf.summary.FileWriter("logs") as writer:
+        projector.visualize_embeddings(writer, config)
+    nodes = [v.op, tf.constant(1).op, tf.constant(1.0).op.node_def, tf.cast(tf.constant(1), tf.float32).op]
+    return [
+        printed.getvalue(),
+        tf.gfile.Open("logs/projector_config.pbtxt").read(),
+        [tf.graph_util.must_run_on_cpu(node, pinned) for node in nodes for pinned in (False, True)],
+        tf.graph_util.tensor_shape_from_node_def_name(v.graph, "v/read"),
+    ]
 
 
 def old_graph(producer, *nodes):
