@@ -203,7 +203,7 @@ def test_limits_on_graphs():
         graph_of("node { " + "attr { value { func { " * 1000 + "} } } " * 1000 + "}")
 
 
-def test_saving_copies_no_variable_and_restoring_holds_one_copy():
+def test_saving_copies_no_variable_and_restoring_holds_one_copy(tier):
     size = 4 << 20
     variables = [tf.Variable(tf.fill([size // 4], float(i))) for i in range(4)]
     saver, sess = tf.train.Saver(), tf.Session()
@@ -217,3 +217,4 @@ def test_saving_copies_no_variable_and_restoring_holds_one_copy():
         tracemalloc.stop()
     shutil.rmtree("d")
     assert peaks[0] < 0.1 and peaks[1] < 1.1
+    assert all(cell.buffer is None for cell in sess._runner.resources._named.values())  # XLA's copies are not traced

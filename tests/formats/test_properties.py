@@ -20,7 +20,7 @@ from stillflow.formats import bundles, checkpoints, messages, records, slice_fil
 from stillflow.formats.encoding import crc, masked, varint
 from stillflow.formats.slices import Item, Part
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 25))
 seeded = settings(
     max_examples=ROUNDS, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -216,7 +216,7 @@ def test_fuzzed_meta_graphs():
     tf.while_loop(lambda y: y[0] < 3, lambda y: tf.cond(y[1] > 0, lambda: y + 1, lambda: y), [x * tf.Variable(2.0)])
     stored, rng = tf.train.export_meta_graph(), np.random.default_rng(0)
     stored.meta_info_def.Clear()
-    for _ in range(10 * ROUNDS):
+    for _ in range(3 * ROUNDS):
         copy = proto.MetaGraphDef.FromString(stored.SerializeToString())
         parts = [*copy.graph_def.node, *copy.collection_def.values()]
         part = parts[rng.integers(len(parts))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -193,8 +194,21 @@ class ResourceGatherNd(GatherNd):
         return [coordinates_gradient(dy, indices, cast(variable_shape(handle), indices.dtype)), None]
 
 
+class _Assignment(Op):
+    def planned(self, consumers: Callable[[Any], Any]) -> Op:
+        """A restored array is taken over as it is, where an executable would copy it twice."""
+        source = self.node._inputs[1].op
+        while source.type in ("Identity", "Reshape"):
+            source = source._inputs[0].op
+        if not source.type.startswith("Restore"):
+            return self
+        on_host = copy.copy(self)
+        vars(on_host)["host"] = True
+        return on_host
+
+
 @op("ref: Ref(T), value: T -> output_ref: Ref(T)")
-class Assign(Op):
+class Assign(_Assignment):
     writes, differentiable, checks_at_run = ("ref",), False, False
     validate_shape: bool = True
     use_locking: bool = True  # no effect here or on any other update: every one is atomic
@@ -213,7 +227,7 @@ class Assign(Op):
 
 
 @op("resource: resource, value: dtype -> ")
-class AssignVariableOp(Op):
+class AssignVariableOp(_Assignment):
     writes, checks_at_run = ("resource",), False
 
     def infer(self, resource: Partial, value: Partial) -> None:

@@ -190,4 +190,13 @@ def test_init_from_checkpoint():
     direct, wide = tf.Variable(0), tf.Variable([0.0, 0.0, 0.0])
     tf.train.init_from_checkpoint("d", {"old/": "new/", "old/scalar": direct, "old/w": "newer/w"})
     bad = [{"old/w": wide}, {"old/no": direct}, {"old": "new/"}, {"other/": "new/"}]
-    return [run(tf.global_variables()), [attempt(tf.train.init_from_checkpoint, "d/m", each) for each in bad]]
+    framework = tf.contrib.framework
+    framework.init_from_checkpoint(
+        checkpoint_dir="d", assignment_map={"old/int32": tf.Variable(tf.zeros([2, 3], tf.int32))}
+    )
+    seen = [framework.list_variables(checkpoint_dir="d"), framework.load_variable(checkpoint_dir="d", name="old/w:0")]
+    seen += [
+        framework.load_checkpoint(filepattern="d").has_tensor("w"),
+        tf.contrib.training.wait_for_new_checkpoint("d"),
+    ]
+    return [seen, run(tf.global_variables()), [attempt(tf.train.init_from_checkpoint, "d/m", each) for each in bad]]

@@ -93,7 +93,11 @@ def test_exporting_one_scope_and_one_saver():
         tf.Variable(1, name="u")
     copied = meta_graph.copy_scoped_meta_graph("whole", "copy")
     lean = tf.train.Saver().export_meta_graph(clear_extraneous_savers=True)
-    results = [{key: x.name for key, x in copied.items()}, outline(part.graph_def), sorted({node.name.split("/")[0] for node in lean.graph_def.node})]
+    results = [
+        {key: x.name for key, x in copied.items()},
+        outline(part.graph_def),
+        sorted({node.name.split("/")[0] for node in lean.graph_def.node}),
+    ]
     with tf.Graph().as_default():
         results.append(attempt(tf.train.import_meta_graph, part))
         mapping = {"$unbound_inputs_outside": tf.constant(5.0)}

@@ -164,4 +164,8 @@ def print_tensors_in_checkpoint_file(
         print(error)
         return
     counted = [name for name in sizes if not (count_exclude_pattern and re.search(count_exclude_pattern, name))]
+    if count_exclude_pattern:
+        rest = [math.prod(sizes[name]) for name in sizes.keys() - counted]
+        reason = f"that match {count_exclude_pattern} when counting"
+        print(f"# Excluding {len(rest)} tensors ({sum(rest)} params) {reason}.")
     print(f"# Total number of params: {sum(math.prod(sizes[name]) for name in counted)}")

@@ -7,7 +7,7 @@ from stillflow.graph.composites import convert_to_tensor_or_sparse_tensor
 from stillflow.graph.conversion import is_tensor
 from stillflow.graph.defaults import get_name_scope
 from stillflow.graph.keys import prepend_name_scope, strip_name_scope
-from stillflow.lib.saving.readers import init_from_checkpoint, list_variables, load_checkpoint, load_variable
+from stillflow.lib.saving.contrib_readers import init_from_checkpoint, list_variables, load_checkpoint, load_variable
 from stillflow.lib.slim.arg_scopes import (
     add_arg_scope,
     arg_scope,

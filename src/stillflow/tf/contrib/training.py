@@ -1,5 +1,6 @@
 """`tf.contrib.training`."""
 
+from stillflow.formats.state_files import checkpoints_iterator, wait_for_new_checkpoint
 from stillflow.lib.slim.hparams import HParams, parse_values
 from stillflow.lib.slim.training import (
     add_gradients_summaries,
