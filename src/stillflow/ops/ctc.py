@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import heapq
 import itertools
 import math
@@ -190,24 +191,27 @@ def _advanced(beam: list[_Prefix], log_probs: Array, width: int) -> list[_Prefix
         prefix.blank = prefix.old_total + scores[-1]
         prefix.total = _log_add(prefix.blank, prefix.labelled)
     heap = sorted((prefix.total, next(ticket), prefix) for prefix in beam)
-
-    def bar() -> float:
-        return heap[0][0] if len(heap) == width else -math.inf
-
+    bar = heap[0][0] if len(heap) == width else -math.inf
+    ranked = np.argsort(-log_probs[:-1]).tolist()
+    costs = [-scores[label] for label in ranked]
+    rivals: dict[_Prefix | None, list[int]] = {}
     for prefix in beam:
-        if prefix.old_total <= bar():
+        rivals.setdefault(prefix.parent, []).append(prefix.label)
+    for prefix in beam:
+        if prefix.old_total <= bar:
             continue
-        hopeful = np.flatnonzero(log_probs[:-1] + prefix.old_total > bar()).tolist()
-        for label in sorted({*hopeful, *prefix.children}):
+        hopeful = ranked[: bisect.bisect_right(costs, prefix.old_total - bar)]
+        for label in sorted({*hopeful, *rivals.get(prefix, ())}):
             child, weight = prefix.children.get(label), scores[label] + prefix.before(label)
             if child is not None and child.total > -math.inf:
                 continue
-            if weight > bar():
+            if weight > bar:
                 child = prefix.children[label] = child or _Prefix(prefix, label)
                 child.blank, child.labelled, child.total = -math.inf, weight, weight
                 if len(heap) == width:
                     heapq.heappop(heap)[2].total = -math.inf
                 heapq.heappush(heap, (weight, next(ticket), child))
+                bar = heap[0][0] if len(heap) == width else -math.inf
             elif child is not None:
                 child.old_total = -math.inf  # TF: one that was just pushed out has no children either
     return [entry[2] for entry in sorted(heap, reverse=True)]

@@ -106,3 +106,17 @@ def test_the_older_class_agrees_with_the_layer():
     ours, theirs, size = run([tf.transpose(outputs, [1, 0, 2]), model(X, *start, params)[0], model.params_size()])
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
     assert size == 4 * 3 * (5 + 3 + 2) + 4 * 3 * (3 + 3 + 2)
+
+
+def test_a_trained_layer_comes_back_through_a_default_saver(tier, tmp_path):
+    outputs, _ = cudnn.CudnnGRU(1, 3)(tf.constant(X))
+    loss = tf.reduce_sum(tf.square(outputs))
+    step, saver = tf.train.AdamOptimizer(0.05).minimize(loss), tf.train.Saver()
+    with tf.Session() as sess:
+        sess.run(tf.global_variables_initializer())
+        first, *_ = [sess.run([loss, step])[0] for _ in range(3)]
+        last, path = sess.run(loss), saver.save(sess, str(tmp_path / "model"))
+    with tf.Session() as sess:
+        saver.restore(sess, path)
+        np.testing.assert_allclose(sess.run(loss), last, rtol=1e-5)
+    assert last < first
