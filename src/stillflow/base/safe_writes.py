@@ -6,7 +6,6 @@ import contextlib
 import os
 import platform
 import re
-import secrets
 import time
 import zlib
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ _in_use: set[str] = set()
 @contextlib.contextmanager
 def draft_beside(path: str) -> Iterator[str]:
     """A new hidden name in the folder of `path`. Whatever still has that name at the end is deleted."""
-    name = f".stillflow-draft-{_HOST}-{os.getpid()}-{secrets.token_hex(6)}"
+    name = f".stillflow-draft-{_HOST}-{os.getpid()}-{os.urandom(6).hex()}"
     draft = os.path.join(os.path.dirname(path), name)
     _in_use.add(name)
     try:

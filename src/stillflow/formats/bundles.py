@@ -6,7 +6,7 @@ import io
 import math
 import os
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,6 +19,8 @@ from stillflow.formats import bundle_files, slices, tables
 from stillflow.formats.encoding import crc, damaged, decoding, masked, read_varint, varint
 from stillflow.formats.slices import Item, Shape, Stored
 
+Fill = Callable[[memoryview, int], None]
+"""Reads the bytes of one tensor, from a position within it, until the buffer is full."""
 _CHUNK = 1 << 20  # small enough to be in the cache still when its checksum is taken
 _MOST_OPEN_SHARDS = 64
 
@@ -134,6 +136,7 @@ class BundleReader(slices.Reader):
                     self._shard(shard)
                 except OpError:
                     break  # names and shapes can still be listed
+        self._shares_reads = hasattr(os, "preadv") and 0 < len(self._shards) == self._header.num_shards
         with decoding(f"{prefix}.index"):
             for key, entry in entries.items():
                 if not key.startswith(b"\0"):
@@ -157,6 +160,8 @@ class BundleReader(slices.Reader):
 
     def _shard(self, shard: int) -> tuple[BinaryIO, int]:
         """An open data file, and its size."""
+        if not 0 <= shard < self._header.num_shards:
+            raise damaged(f"{self.path}.index", f"it refers to shard {shard} of {self._header.num_shards}")
         if shard not in self._shards:
             path = self._data_path(shard)
             if not files.exists(path + self._mark) and not files.exists(path):
@@ -183,31 +188,44 @@ class BundleReader(slices.Reader):
 
     def _read_piece(self, name: str, dtype: DType, shape: Shape, piece: Any) -> np.ndarray:
         file = self._file_of(name, piece)
+
+        def fill(buffer: memoryview, start: int) -> None:
+            if self._shares_reads:
+                count = os.preadv(file.fileno(), [buffer], piece.offset + start)
+            else:
+                file.seek(piece.offset + start)
+                count = file.readinto(buffer)  # type: ignore[attr-defined]
+            if count != len(buffer):
+                raise ValueError(f"it ends inside {name}")
+
         with decoding(self._data_path(piece.shard_id)):
-            file.seek(piece.offset)
-            value, checksum = (_read_strings if dtype is dtypes.string else _read_numbers)(file, piece, dtype, shape)
+            value, checksum = (_read_strings if dtype is dtypes.string else _read_numbers)(fill, piece, dtype, shape)
             if masked(checksum) != piece.crc32c:
                 raise ValueError(f"{name} does not match its checksum")
         return value.byteswap() if self._header.endianness and dtype is not dtypes.string else value
 
 
-def _read_numbers(file: Any, piece: Any, dtype: DType, shape: Shape) -> tuple[np.ndarray, int]:
+def _read_into(data: np.ndarray, fill: Fill) -> int:
+    """Returns the checksum of the bytes."""
+    checksum = 0
+    for start in range(0, data.size, _CHUNK):
+        fill(data[start : start + _CHUNK].data, start)
+        checksum = crc(data[start : start + _CHUNK], checksum)
+    return checksum
+
+
+def _read_numbers(fill: Fill, piece: Any, dtype: DType, shape: Shape) -> tuple[np.ndarray, int]:
     if piece.size != math.prod(shape) * dtype.size:
         raise ValueError(f"{piece.size} bytes cannot hold a {dtype.name} tensor of shape {list(shape)}")
-    value, checksum = np.empty(shape, dtype.numpy), 0
-    data = _bytes_of(value)
-    for start in range(0, data.size, _CHUNK):
-        chunk = data[start : start + _CHUNK]
-        if file.readinto(chunk.data) != chunk.size:
-            raise ValueError("it ends inside a tensor")
-        checksum = crc(chunk, checksum)
-    return value, checksum
+    value = np.empty(shape, dtype.numpy)
+    return value, _read_into(_bytes_of(value), fill)
 
 
-def _read_strings(file: BinaryIO, piece: Any, dtype: DType, shape: Shape) -> tuple[np.ndarray, int]:
+def _read_strings(fill: Fill, piece: Any, dtype: DType, shape: Shape) -> tuple[np.ndarray, int]:
     if math.prod(shape) > piece.size:
         raise ValueError(f"{piece.size} bytes cannot hold strings of shape {list(shape)}")
-    data, lengths, position = file.read(piece.size), [], 0
+    _read_into(content := np.empty(piece.size, np.uint8), fill)
+    data, lengths, position = content.tobytes(), [], 0
     for _ in range(math.prod(shape)):
         length, position = read_varint(data, position)
         lengths.append(length)

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from stillflow import proto
-from stillflow.base import dtypes
+from stillflow.base import dtypes, settings
 from stillflow.base.dtypes import DType
 from stillflow.base.errors import InvalidArgumentError, NotFoundError, UnimplementedError
 from stillflow.formats.encoding import damaged
 
+_LARGE = 1 << 16
 Shape: TypeAlias = tuple[int, ...]
 Extents: TypeAlias = tuple[tuple[int, int], ...]
 """A start and a length for each axis. A length of -1 is the whole axis."""
@@ -146,6 +149,7 @@ class Reader:
     """The tensors of one checkpoint. Its files stay open, so a later save under the same name does not disturb it."""
 
     version: int
+    _shares_reads = False  # whether several threads may read at once
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -174,10 +178,22 @@ class Reader:
         if not stored.dtype.is_numpy_compatible:
             raise UnimplementedError.of(f"{name} in {self.path} is of type {stored.dtype.name}, which cannot be read.")
         part = part or whole(stored.shape)
-        with self._lock:
+        with contextlib.nullcontext() if self._shares_reads else self._lock:
             if part.box in stored.pieces:
                 return self._read_piece(name, stored.dtype, part.shape, stored.pieces[part.box])
             return self._assemble(name, stored, part)
+
+    def read_all(self, names: Sequence[str], parts: Sequence[Part | None]) -> list[np.ndarray]:
+        """Large tensors are read by several threads."""
+        sizes = [math.prod(part.shape if part else self.tensors[name].shape) for name, part in zip(names, parts)]
+        large = [place for place, size in enumerate(sizes) if size >= _LARGE and self._shares_reads]
+        with ThreadPoolExecutor(min(settings.cores(), 8)) as pool:
+            try:
+                begun = {place: pool.submit(self.read, names[place], parts[place]) for place in large}
+                rows = enumerate(zip(names, parts))
+                return [begun[place].result() if place in begun else self.read(*row) for place, row in rows]
+            finally:
+                pool.shutdown(cancel_futures=True)
 
     def _assemble(self, name: str, stored: Stored, part: Part) -> np.ndarray:
         wanted = part.box

@@ -27,7 +27,7 @@ def _restore(path: Array, names: Array, specs: Sequence[str], types: list[DType]
     with contextlib.closing(checkpoints.open_reader(files.as_path(path.item()))) as reader:
         keys = checkpoints.match(reader, wanted)
         # A variable takes over a read-only array without copying it.
-        return [literals.frozen(reader.read(key, each.part)) for key, each in zip(keys, wanted)]
+        return list(map(literals.frozen, reader.read_all(keys, [each.part for each in wanted])))
 
 
 def _check_lists(count: int, path: Partial, *lists: Partial) -> None:
