@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import io
 import sys
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from stillflow import proto
 from stillflow.base import tensor_proto
 from stillflow.formats import wav
+from stillflow.formats.images import encode_png
 from stillflow.graph.authoring import *
 
 
@@ -81,14 +81,6 @@ def _as_pixels(image: np.ndarray, bad_color: np.ndarray) -> np.ndarray:
     return pixels.astype(np.uint8)
 
 
-def _png(pixels: np.ndarray) -> bytes:
-    from PIL import Image
-
-    content = io.BytesIO()
-    Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).save(content, "PNG")
-    return content.getvalue()
-
-
 @op("tag: string, tensor: T -> summary: string", T=(FLOATS | dtypes.uint8).defaulting(dtypes.float32))
 class ImageSummary(_Summary):
     max_images: int = 3
@@ -98,7 +90,7 @@ class ImageSummary(_Summary):
         if tensor.ndim != 4 or tensor.shape[3] not in (1, 3, 4) or 0 in tensor.shape[1:]:
             raise ValueError(f"Tensor must be 4-D with last dim 1, 3, or 4, and have pixels, not {list(tensor.shape)}")
         sizes = dict(zip(("height", "width", "colorspace"), tensor.shape[1:]))
-        encoded = [_png(_as_pixels(image, self.bad_color)) for image in tensor[: self.max_images]]
+        encoded = [encode_png(_as_pixels(image, self.bad_color)) for image in tensor[: self.max_images]]
         return _numbered(tag, "image", self.max_images, [sizes | {"encoded_image_string": x} for x in encoded])
 
 

@@ -11,6 +11,16 @@ from stillflow.lib.features import (
     parse_single_example,
     parse_single_sequence_example,
 )
+from stillflow.lib.image.pixels import decode_image, is_jpeg
 from stillflow.lib.saving.meta_graphs import write_graph
 from stillflow.ops.decoding import decode_compressed, decode_json_example, decode_raw, parse_tensor, serialize_tensor
+from stillflow.ops.image_codecs import (
+    decode_and_crop_jpeg,
+    decode_bmp,
+    decode_gif,
+    decode_jpeg,
+    decode_png,
+    encode_jpeg,
+    extract_jpeg_shape,
+)
 from stillflow.ops.whole_files import matching_files, read_file, write_file

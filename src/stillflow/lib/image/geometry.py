@@ -1,0 +1,226 @@
+"""Flipping, turning, cropping, padding and resizing. Each function takes one image, or a batch of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from stillflow.base import dtypes
+from stillflow.flow.conds import assert_that, cond
+from stillflow.flow.grouping import with_dependencies
+from stillflow.graph.building import raw
+from stillflow.graph.conversion import convert, is_tensor
+from stillflow.graph.defaults import name_scope
+from stillflow.graph.static_values import constant_value
+from stillflow.graph.tensor import Tensor
+from stillflow.ops import resizing
+from stillflow.ops.casts import cast
+from stillflow.ops.joining import stack
+from stillflow.ops.padding import pad
+from stillflow.ops.random import random_uniform
+from stillflow.ops.reshaping import expand_dims, reshape, shape as shape_of, squeeze, transpose
+
+
+class ResizeMethod:
+    BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
+
+
+def as_images(image: Any, name: str = "image") -> Tensor:
+    """A tensor of rank 3 or 4. One of unknown rank is taken for one image."""
+    x = convert(image, name=name)
+    if x.shape.ndims not in (None, 3, 4) or 0 in (x._dims or ())[-3:]:
+        raise ValueError(f"{name!r} must have 3 or 4 dimensions and must not be empty, but has shape {x.shape}.")
+    if x.shape.ndims is None:
+        x = raw.Identity(x)
+        x.set_shape([None] * 3)
+    return x
+
+
+def sizes_of(x: Tensor) -> list[Any]:
+    """Each size as an integer if it is known, and otherwise as a tensor."""
+    dims = x.shape.as_list()
+    actual = shape_of(x) if None in dims else None
+    return [actual[i] if actual is not None and size is None else size for i, size in enumerate(dims)]
+
+
+def _plain(value: Any) -> Any:
+    return value if is_tensor(value) else int(value)
+
+
+def _required(x: Tensor, rules: Sequence[tuple[Any, str]]) -> Tensor:
+    """The rules that are known now are checked now, and the others when `x` is computed."""
+    for holds, message in rules:
+        if not is_tensor(holds) and not holds:
+            raise ValueError(message)
+    checks = [assert_that(holds, [message]) for holds, message in rules if is_tensor(holds)]
+    return with_dependencies(checks, x) if checks else x
+
+
+def _sized(y: Tensor, x: Tensor, height: Any, width: Any) -> Tensor:
+    y.set_shape([*x.shape[:-3], *(None if is_tensor(n) else n for n in (height, width)), x.shape[-1]])
+    return y
+
+
+def _flipped(image: Any, axis: int, scope: str) -> Tensor:
+    with name_scope(None, scope, [image]):
+        x = as_images(image)
+        return raw.ReverseV2(x, [len(x.shape) + axis])
+
+
+def flip_left_right(image: Any) -> Tensor:
+    return _flipped(image, -2, "flip_left_right")
+
+
+def flip_up_down(image: Any) -> Tensor:
+    return _flipped(image, -3, "flip_up_down")
+
+
+def _flipped_at_random(image: Any, axis: int, seed: int | None, name: str) -> Tensor:
+    with name_scope(None, name, [image]):
+        x = as_images(image)
+        if len(x.shape) == 3:
+            return raw.SelectV2(random_uniform([], seed=seed) < 0.5, raw.ReverseV2(x, [3 + axis]), x)
+        chosen = reshape(random_uniform([shape_of(x)[0]], seed=seed) > 0.5, [-1, 1, 1, 1])
+        y = raw.SelectV2(chosen, raw.ReverseV2(x, [4 + axis]), x)
+        y.set_shape(x.shape)
+        return y
+
+
+def random_flip_left_right(image: Any, seed: int | None = None) -> Tensor:
+    return _flipped_at_random(image, -2, seed, "random_flip_left_right")
+
+
+def random_flip_up_down(image: Any, seed: int | None = None) -> Tensor:
+    return _flipped_at_random(image, -3, seed, "random_flip_up_down")
+
+
+def transpose_image(image: Any, name: str | None = None) -> Tensor:
+    with name_scope(name, "transpose", [image]):
+        x = as_images(image)
+        return transpose(x, [1, 0, 2] if len(x.shape) == 3 else [0, 2, 1, 3], name)
+
+
+def rot90(image: Any, k: Any = 1, name: str | None = None) -> Tensor:
+    """Turn `k` quarters counter-clockwise."""
+    with name_scope(name, "rot90", [image, k]):
+        x, turns = as_images(image), convert(k, dtypes.int32, "k") % 4
+        turns.shape.assert_has_rank(0)
+        y = cond(raw.Equal(turns % 2, 1), lambda: transpose_image(flip_left_right(x)), lambda: x)
+        y = cond(turns > 1, lambda: flip_left_right(flip_up_down(y)), lambda: y)
+        return _sized(y, x, None, None)
+
+
+def crop_to_bounding_box(
+    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
+) -> Tensor:
+    with name_scope(None, "crop_to_bounding_box", [image]):
+        x = as_images(image)
+        top, left, rows, columns = map(_plain, (offset_height, offset_width, target_height, target_width))
+        *batch, height, width, _ = sizes_of(x)
+        rules = [(left >= 0, "offset_width must be >= 0."), (top >= 0, "offset_height must be >= 0.")]
+        rules += [(columns > 0, "target_width must be > 0."), (rows > 0, "target_height must be > 0.")]
+        rules += [
+            (width >= left + columns, "width must be >= target + offset."),
+            (height >= top + rows, "height must be >= target + offset."),
+        ]
+        y = raw.Slice(
+            _required(x, rules),
+            stack([0] * len(batch) + [top, left, 0]),
+            stack([-1] * len(batch) + [rows, columns, -1]),
+        )
+        return _sized(y, x, rows, columns)
+
+
+def pad_to_bounding_box(
+    image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
+) -> Tensor:
+    with name_scope(None, "pad_to_bounding_box", [image]):
+        x = as_images(image)
+        top, left, rows, columns = map(_plain, (offset_height, offset_width, target_height, target_width))
+        *batch, height, width, _ = sizes_of(x)
+        bottom, right = rows - top - height, columns - left - width
+        rules = [(top >= 0, "offset_height must be >= 0"), (left >= 0, "offset_width must be >= 0")]
+        rules += [(right >= 0, "width must be <= target - offset"), (bottom >= 0, "height must be <= target - offset")]
+        y = pad(_required(x, rules), stack([[0, 0]] * len(batch) + [[top, bottom], [left, right], [0, 0]]))
+        return _sized(y, x, rows, columns)
+
+
+def _larger(a: Any, b: Any) -> Any:
+    return raw.Maximum(a, b) if is_tensor(a) or is_tensor(b) else max(a, b)
+
+
+def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Tensor:
+    """Crop or pad evenly around the centre."""
+    with name_scope(None, "resize_image_with_crop_or_pad", [image]):
+        x, targets = as_images(image), (_plain(target_height), _plain(target_width))
+        gaps = [target - size for target, size in zip(targets, sizes_of(x)[-3:])]
+        (top, left), (rows, columns) = (
+            (_larger(-gap // 2, 0) for gap in gaps),
+            (n - _larger(gap, 0) for n, gap in zip(targets, gaps)),
+        )
+        cropped = crop_to_bounding_box(x, top, left, rows, columns)
+        return pad_to_bounding_box(cropped, _larger(gaps[0] // 2, 0), _larger(gaps[1] // 2, 0), *targets)
+
+
+def central_crop(image: Any, central_fraction: float) -> Tensor:
+    with name_scope(None, "central_crop", [image]):
+        if not 0 < central_fraction <= 1:
+            raise ValueError(f"central_fraction must be within (0, 1], not {central_fraction}")
+        if central_fraction == 1:
+            return convert(image, name="image")
+        x, margins = as_images(image), []
+        for size in (sizes := sizes_of(x)[-3:-1]):
+            exact = cast(size, dtypes.float64) if is_tensor(size) else float(size)
+            margin = (exact - exact * central_fraction) / 2
+            margins.append(cast(margin, dtypes.int32) if is_tensor(size) else int(margin))
+        return crop_to_bounding_box(x, margins[0], margins[1], sizes[0] - 2 * margins[0], sizes[1] - 2 * margins[1])
+
+
+def resize_images(
+    images: Any,
+    size: Any,
+    method: int = ResizeMethod.BILINEAR,
+    align_corners: bool = False,
+    preserve_aspect_ratio: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The result is float32, unless the method is nearest neighbour or the size is known to be the same already."""
+    functions = (
+        resizing.resize_bilinear,
+        resizing.resize_nearest_neighbor,
+        resizing.resize_bicubic,
+        resizing.resize_area,
+    )
+    with name_scope(name, "resize", [images, size]):
+        x = convert(images, name="images")
+        if x.shape.ndims not in (3, 4):
+            raise ValueError(f"'images' must be known to have 3 or 4 dimensions, but has shape {x.shape}.")
+        batch = expand_dims(x, 0) if len(x.shape) == 3 else x
+        try:
+            target = convert(size, dtypes.int32, "size")
+            target.shape.assert_is_compatible_with([2])
+        except (TypeError, ValueError):
+            raise ValueError(f"'size' must be two 32-bit integers, a height and a width, not {size!r}") from None
+        if preserve_aspect_ratio:
+            own = cast(stack(sizes_of(x)[-3:-1]), dtypes.float32)
+            target = cast(raw.Round(raw.Min(cast(target, dtypes.float32) / own, 0) * own), dtypes.int32)
+        if (known := constant_value(target)) is None or known.tolist() != x.shape.as_list()[-3:-1]:
+            if method not in range(4):
+                raise ValueError(f"The resize method {method!r} is not one of ResizeMethod's.")
+            batch = functions[method](batch, target, align_corners)
+        return squeeze(batch, [0]) if len(x.shape) == 3 else batch
+
+
+def resize_with_pad(
+    image: Any, target_height: Any, target_width: Any, method: int = ResizeMethod.BILINEAR, align_corners: bool = False
+) -> Tensor:
+    """Resize to fit without distortion, and pad evenly."""
+    with name_scope(None, "resize_image_with_pad", [image]):
+        x = as_images(image)
+        own, target = (
+            cast(stack(list(pair)), dtypes.float32) for pair in (sizes_of(x)[-3:-1], (target_height, target_width))
+        )
+        fitted = own / raw.Max(own / target, 0)
+        before = raw.Maximum(cast(raw.Floor((target - fitted) / 2), dtypes.int32), 0)
+        resized = resize_images(x, cast(raw.Floor(fitted), dtypes.int32), method, align_corners)
+        return pad_to_bounding_box(resized, before[0], before[1], target_height, target_width)

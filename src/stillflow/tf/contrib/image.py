@@ -1,0 +1,16 @@
+"""`tf.contrib.image`."""
+
+from stillflow.lib.image.warps import (
+    angles_to_projective_transforms,
+    compose_transforms,
+    dense_image_warp,
+    interpolate_spline,
+    rotate,
+    transform,
+    translate,
+    translations_to_projective_transforms,
+)
+from stillflow.ops.resampling import (
+    as_matrices as flat_transforms_to_matrices,
+    flattened as matrices_to_flat_transforms,
+)
