@@ -96,3 +96,11 @@ def test_checking_every_tensor():
     tf.log(x)
     check = tf.add_check_numerics_ops()
     return attempt(run, check), attempt(run, check, {x: 0.0})
+
+
+@recorded
+def test_constants_inside_a_branch():
+    one = tf.constant(1)
+    return run(
+        tf.cond(hidden(True), lambda: tf.tuple([one + 1], control_inputs=[tf.assert_equal(one, one)])[0], lambda: one)
+    )

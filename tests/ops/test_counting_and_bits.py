@@ -105,3 +105,32 @@ test_fake_quantization = table(
     ),
     Case(tf.fake_quant_with_min_max_vars_per_channel, [floats(5, 2), np.float32([-1, 0.1]), np.float32([0.5, 1]), 4]),
 )
+
+
+def there_and_back(x, low, high, dtype):
+    results = []
+    for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED"):
+        levels, *ends = tf.quantize(x, low, high, dtype, mode)
+        results += [ends, tf.dequantize(levels, *ends, mode)]
+    return results
+
+
+test_quantization = table(
+    Case(
+        there_and_back,
+        [floats(20), -1.1, 1.7, tf.quint8],
+        [floats(20), 0.3, 1.5, tf.qint8],
+        [floats(20), -1.9, 0.4, tf.qint16],
+        order=0,
+    ),
+    Case(
+        tf.quantization.quantize_and_dequantize,
+        [floats(9), 0.0, 0.0, True, 3],
+        [floats(9), 0.0, 1.5, False, 2, True, "HALF_UP"],
+        [floats(9), -1.0, 0.5, True, 3, True, {"narrow_range": True}],
+    ),
+)
+
+test_running_totals = table(
+    Case(tf.math.cumulative_logsumexp, [floats(2, 4), 1], [floats(4), 0, True, True], same_nodes=False)
+)

@@ -44,7 +44,13 @@ test_square = table(
         order=2,
         tolerance=1e-4,
     ),
-    Case(tf.matrix_inverse, [floats(2, 3, 3)], [floats(0, 0)], bad=[[SINGULAR]], tolerance=1e-4),
+    Case(
+        tf.matrix_inverse,
+        [floats(2, 3, 3)],
+        [floats(0, 0)],
+        bad=[[SINGULAR], [np.float32([[np.nan, 1], [1, 2]])]],
+        tolerance=1e-4,
+    ),
     Case("adjoint inverse", tf.matrix_inverse, [complexes(2, 2), True], order=0),
     Case(
         "determinants",

@@ -20,6 +20,7 @@ test_segments = table(
         [floats(0, 2), ints(0)],
         bad=[[floats(2), np.int32([1, 0])], [floats(2), np.int32([-1, 0])], [floats(2), np.int32([0])]],
     ),
+    Case("NaN loses", each(tf.segment_max, tf.segment_min), [np.float32([1, np.nan, np.nan, 2, 3]), SORTED], order=0),
     Case(tf.segment_prod, [floats(5, 2), SORTED]),
     Case(
         "unsorted",

@@ -149,4 +149,13 @@ def test_placeholders():
     ]
     dense = [run(tf.sparse.to_dense(x), {x: value}) for x in (partial, free)]
     dense.append(run(tf.sparse.to_dense(known), {known.indices: ORDERED, known.values: value.values}))
-    return described, dense, attempt(tf.sparse.to_dense, tf.ones([2]))
+    joined = tf.sparse.concat(-1, [known, known]).shape.as_list()
+    return described, dense, joined, attempt(tf.sparse.to_dense, tf.ones([2]))
+
+
+def through_strings(x):
+    one, many = tf.serialize_sparse(x), tf.serialize_many_sparse(x)
+    return one, many, tf.deserialize_many_sparse(many, x.dtype, 2), tf.deserialize_many_sparse([one, one], x.dtype)
+
+
+test_serializing = table(row("strings", through_strings, [A], [WORDS], order=0))

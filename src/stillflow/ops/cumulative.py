@@ -42,6 +42,28 @@ class Cumprod(_Scan):
         return [cumsum(op.outputs[0] * dy, op.inputs[1], self.exclusive, not self.reverse) / op.inputs[0], None]
 
 
+@op("x: T, axis: Tidx -> out: T", T=FLOATS, Tidx=INDEX)
+class CumulativeLogsumexp(_Scan):
+    passes = 30
+
+    def kernel(self, xp: Backend, x: Array, axis: Array) -> Array:
+        accumulate = (lambda x, *_: xp.lax.cumlogsumexp(x)) if xp.traced else xp.logaddexp.accumulate
+        return self.scan(xp, accumulate, self.T.min, x, axis)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
+        (x, axis), nothing = op.inputs, constant(self.T.min, self.T)
+        logs = [raw.SelectV2(part > 0, raw.Log(part) - op.outputs[0], nothing) for part in (dy, -dy)]
+        gains, losses = (raw.Exp(cumulative_logsumexp(y, axis, self.exclusive, not self.reverse) + x) for y in logs)
+        return [gains - losses, None]
+
+
+def cumulative_logsumexp(
+    x: TensorLike, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: Any = None
+) -> Tensor:
+    """`log(cumsum(exp(x)))`, without overflow."""
+    return raw.CumulativeLogsumexp(x, axis, exclusive=exclusive, reverse=reverse, name=name)
+
+
 def cumsum(x: TensorLike, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: Any = None) -> Tensor:
     """Running sums along `axis`. With `exclusive`, each leaves out its own element."""
     return raw.Cumsum(x, axis, exclusive=exclusive, reverse=reverse, name=name)

@@ -80,6 +80,7 @@ def _solved(xp: Backend, matrix: Array, rhs: Array, adjoint: bool) -> Array:
         factors = xp.jax.scipy.linalg.lu_factor(matrix)
         _check_pivots(xp, factors[0])
         return xp.jax.scipy.linalg.lu_solve(factors, rhs)
+    xp.check(~np.isnan(matrix[..., 0, 0]).any(), lambda: "Input matrix is not invertible.")
     try:
         return np.linalg.solve(matrix, rhs)
     except np.linalg.LinAlgError:

@@ -79,8 +79,8 @@ class _SortedExtreme(_Sorted):
 
 
 derive("SegmentProd", _Sorted, _SORTED, {"ufunc": np.multiply, "empty": 1}, T=NUMBERS, Tindices=INDICES)
-derive("SegmentMax", _SortedExtreme, _SORTED, {"ufunc": np.maximum}, T=REALS, Tindices=INDICES)
-derive("SegmentMin", _SortedExtreme, _SORTED, {"ufunc": np.minimum}, T=REALS, Tindices=INDICES)
+derive("SegmentMax", _SortedExtreme, _SORTED, {"ufunc": np.fmax}, T=REALS, Tindices=INDICES)
+derive("SegmentMin", _SortedExtreme, _SORTED, {"ufunc": np.fmin}, T=REALS, Tindices=INDICES)
 
 
 class _UnsortedExtreme(UnsortedSegments):

@@ -209,7 +209,11 @@ def sparse_concat(
     if expand_nonconcat_dim if expand_nonconcat_dims is None else expand_nonconcat_dims:
         largest, count = reduce_max(stack(shapes), 0), size(shapes[0])
         shapes = [raw.Select(raw.Equal(constants.range(count), axis % count), dims, largest) for dims in shapes]
-    return SparseTensor(*raw.SparseConcat(indices, values, shapes, concat_dim=axis, name=name))
+    *parts, dense_shape = raw.SparseConcat(indices, values, shapes, concat_dim=axis, name=name)
+    if all(x.shape.is_fully_defined() for x in inputs):
+        sizes = np.array([x.shape.as_list() for x in inputs], np.int64)
+        dense_shape = np.where(np.arange(sizes.shape[1]) == axis % sizes.shape[1], sizes.sum(0), sizes.max(0))
+    return SparseTensor(parts[0], parts[1], dense_shape)
 
 
 def sparse_slice(sp_input: Any, start: TensorLike, size: TensorLike, name: str | None = None) -> SparseTensor:

@@ -28,7 +28,7 @@ from stillflow.ops.arithmetic import (
 )
 from stillflow.ops.complex_numbers import angle, conj, imag, real
 from stillflow.ops.counting import bincount
-from stillflow.ops.cumulative import cumprod, cumsum
+from stillflow.ops.cumulative import cumprod, cumsum, cumulative_logsumexp
 from stillflow.ops.elementwise import (
     abs,
     acos,

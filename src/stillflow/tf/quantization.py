@@ -8,3 +8,4 @@ from stillflow.ops.fake_quantization import (
     fake_quant_with_min_max_vars_per_channel,
     fake_quant_with_min_max_vars_per_channel_gradient,
 )
+from stillflow.ops.quantization import dequantize, quantize, quantize_and_dequantize

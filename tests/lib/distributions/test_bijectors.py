@@ -73,3 +73,15 @@ def test_transformed_distributions():
     samples = [d.sample(2, seed=1) for d in transformed]
     found = [[y, d.log_prob(y), d.log_prob(y + 0), d.event_shape_tensor()] for d, y in zip(transformed, samples)]
     return run([found, transformed[0].cdf(X), transformed[2].entropy()]), [str(y.shape) for y in samples]
+
+
+@recorded(tiers=["numpy"], tolerance=1e-4)
+def test_default_networks():
+    start = tf.random_normal_initializer(seed=1)
+    flows = [
+        bj.RealNVP(1, bj.real_nvp_default_template([4], kernel_initializer=start)),
+        bj.MaskedAutoregressiveFlow(bj.masked_autoregressive_default_template([6, 7], kernel_initializer=start)),
+    ]
+    return run([[b.inverse(X), b.forward(X), b.inverse_log_det_jacobian(X, 1)] for b in flows]), [
+        v.op.name for v in tf.global_variables()
+    ]

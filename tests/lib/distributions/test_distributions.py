@@ -51,7 +51,8 @@ def test_continuous():
         facts(ds.StudentT([0.8, 5.0], A, B), skip=FUNCTIONS[2:]),
         facts(ds.StudentT([0.8, 5.0], A, B), B),
         facts(ds.Uniform(A, 3.0)),
-        facts(ds.Dirichlet(np.exp(LOGITS) + 0.2)),
+        facts(ds.Dirichlet(np.exp(LOGITS) + 0.2), skip=["mode"]),
+        facts(ds.Dirichlet(A + 1)),
     )
 
 
@@ -63,12 +64,14 @@ def test_discrete():
     }
     found["counts"] = [
         facts(ds.Poisson(A)),
+        facts(ds.Geometric(A), [0.5, 2.5]),
         facts(ds.NegativeBinomial(A, B - 1), skip=FUNCTIONS[2:]),
         facts(ds.NegativeBinomial(A, B - 1), [0.0, 3]),
         facts(ds.Binomial([4.0, 2], probs=[0.3, 0.6]), [1.0, 2]),
     ]
     found["vectors"] = [
-        facts(ds.Multinomial(4.0, LOGITS)),
+        facts(ds.Multinomial(4.0, LOGITS[0])),
+        facts(ds.Multinomial([4.0, 3], LOGITS), [[1.0, 3, 0], [1, 1, 1]]),
         facts(ds.DirichletMultinomial(4.0, np.exp(LOGITS))),
         facts(ds.Categorical(probs=[0.2, 0.8])),
     ]
@@ -177,4 +180,11 @@ def test_array_functions():
             ds.softplus_inverse([1e-10, 1.0, 90.0]),
             ds.reduce_weighted_logsumexp(x, -x, 1, return_sign=True),
         ]
+    )
+
+
+@recorded(tiers=["numpy"], tolerance=1e-4)
+def test_quantized():
+    return facts(ds.QuantizedDistribution(ds.Logistic(A, B), 0.0, 3.0)), facts(
+        ds.QuantizedDistribution(ds.Normal(A, B))
     )

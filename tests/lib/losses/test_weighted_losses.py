@@ -82,3 +82,16 @@ def test_collections():
         losses.get_regularization_loss(),
     ]
     return empty, [x.name for x in losses.get_losses()], run(totals), nodes()
+
+
+@recorded(tolerance=1e-4)
+def test_metric_learning():
+    learning, labels = old.metric_learning, tf.constant([0, 1, 0, 2, 1, 0])
+    x, y = map(tf.constant, np.float32(np.random.RandomState(0).randn(2, 6, 3)))
+    found = [
+        learning.triplet_semihard_loss(labels, x, 3.0),
+        learning.lifted_struct_loss(labels, x),
+        learning.npairs_loss(labels, x, y, 0.1),
+        learning.contrastive_loss(labels % 2, x, y, 3.0),
+    ]
+    return run([found, [tf.gradients(loss, x) for loss in found]])

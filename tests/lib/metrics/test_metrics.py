@@ -126,8 +126,31 @@ def test_older_metrics():
         old.streaming_concat(tf.transpose(b.scores), 1),
         old.streaming_curve_points(b.truth, b.score, num_thresholds=5),
         old.f1_score(b.truth, b.score),
+        old.precision_at_recall(b.truth, b.score, 0.6),
+        old.recall_at_precision(b.truth, b.score, 0.55),
+        old.recall_at_precision(b.truth, b.score, 0.55, strict_mode=True),
         old.cohen_kappa(b.labels, b.guess, 4, b.weights),
         old.streaming_mean(old.accuracy(b.guess, b.labels, b.weights)),
     ]
     values, updates = old.aggregate_metric_map(dict(enumerate(pairs)))
     return b.follow([(values[i], updates[i]) for i in range(len(pairs))])
+
+
+@recorded(tiers=["numpy"])
+def test_exact_area():
+    labels, scores, weights = (tf.placeholder(dtype, [None]) for dtype in (tf.int64, tf.float32, tf.float32))
+    values, updates = zip(
+        *[
+            old.streaming_dynamic_auc(labels, scores, curve, weights=given)
+            for curve in ("ROC", "PR")
+            for given in (None, weights)
+        ]
+    )
+    rng, seen = np.random.RandomState(0), []
+    with tf.Session() as sess:
+        sess.run(tf.local_variables_initializer())
+        for classes in (1, 2, 2):
+            feed = {labels: rng.randint(0, classes, 6), scores: rng.randint(0, 7, 6), weights: rng.randint(1, 4, 6)}
+            sess.run(updates, feed)
+            seen.append(sess.run(values, feed))
+    return seen

@@ -153,7 +153,7 @@ class Geometric(Family):
         return raw.Floor(raw.Log(self._uniform(n, seed, above_zero=True)) / raw.Log1p(-self.probs))
 
     def _log_prob(self, x: Tensor) -> Tensor:
-        x = self._counts(x)  # TF: a fraction is not rounded down
+        x = raw.Floor(self._counts(x))
         return x * raw.Log1p(-self.probs * cast(raw.NotEqual(x, 0), self.dtype)) + raw.Log(self.probs)
 
     def _cdf(self, x: Tensor) -> Tensor:

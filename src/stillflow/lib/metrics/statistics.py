@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stillflow.base import dtypes
-from stillflow.flow.grouping import group
+from stillflow.flow.grouping import group, with_dependencies
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import control_dependencies, name_scope
@@ -23,13 +23,17 @@ from stillflow.lib.metrics.accumulators import (
     running_sum,
     weights_for,
 )
-from stillflow.lib.metrics.thresholds import EPSILON, counts_at, curve_points, even_thresholds, portion
+from stillflow.lib.metrics.thresholds import EPSILON, check_share, counts_at, curve_points, even_thresholds, portion
 from stillflow.ops.arithmetic import div_no_nan
 from stillflow.ops.casts import cast
 from stillflow.ops.constants import ones_like
+from stillflow.ops.cumulative import cumsum
+from stillflow.ops.gathering import gather
 from stillflow.ops.joining import concat, stack
-from stillflow.ops.reductions import reduce_max, reduce_mean, reduce_sum
-from stillflow.ops.reshaping import shape
+from stillflow.ops.padding import pad
+from stillflow.ops.reductions import argmin, reduce_all, reduce_max, reduce_mean, reduce_sum
+from stillflow.ops.reshaping import reshape, shape, size
+from stillflow.ops.sorting import argsort
 from stillflow.state.assignments import assign, assign_add
 from stillflow.state.variable_scopes import variable_scope
 
@@ -211,3 +215,85 @@ def cohen_kappa(
             metrics_collections,
             updates_collections,
         )
+
+
+def precision_at_recall(
+    labels: TensorLike,
+    predictions: TensorLike,
+    target_recall: float,
+    weights: TensorLike = None,
+    num_thresholds: int = 200,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+) -> Metric:
+    """The precision at the highest threshold whose recall is the least that reaches `target_recall`."""
+    check_share("target_recall", target_recall)
+
+    def precision(tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
+        recalls = portion(tp, fn)
+        return ((tp + EPSILON) / (tp + fp + EPSILON))[::-1][
+            argmin(raw.SelectV2(recalls >= target_recall, recalls, np.inf)[::-1])
+        ]
+
+    with variable_scope(name, "precision_at_recall", [predictions, labels, weights]):
+        counts = counts_at(labels, predictions, even_thresholds(num_thresholds), weights)
+        return collected(combined(precision, *counts), metrics_collections, updates_collections)
+
+
+def recall_at_precision(
+    labels: TensorLike,
+    predictions: TensorLike,
+    precision: float,
+    weights: TensorLike = None,
+    num_thresholds: int = 200,
+    metrics_collections: Any = None,
+    updates_collections: Any = None,
+    name: str | None = None,
+    strict_mode: bool = False,
+) -> Metric:
+    """The recall at the threshold whose precision is nearest; with `strict_mode`, at the lowest that reaches it."""
+    check_share("precision", precision)
+
+    def recall(tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
+        precisions, recalls = portion(tp, fp), portion(tp, fn)
+        if strict_mode:
+            return reduce_max(recalls * cast(precisions >= precision, dtypes.float32))
+        return recalls[argmin(raw.Abs(precisions - precision))]
+
+    with variable_scope(name, "recall_at_precision", [predictions, labels, weights]):
+        counts = counts_at(labels, predictions, even_thresholds(num_thresholds), weights)
+        return collected(combined(recall, *counts), metrics_collections, updates_collections)
+
+
+def streaming_dynamic_auc(
+    labels: TensorLike,
+    predictions: TensorLike,
+    curve: str = "ROC",
+    metrics_collections: Any = (),
+    updates_collections: Any = (),
+    name: str | None = None,
+    weights: TensorLike = None,
+) -> Metric:
+    """The area under the curve with a threshold at every score seen, or zero while only one label has been."""
+    if curve not in ("ROC", "PR"):
+        raise ValueError(f"curve must be 'ROC' or 'PR', not {curve!r}")
+    with variable_scope(name, "dynamic_auc", [labels, predictions, weights]):
+        labels, scores = aligned(cast(labels, dtypes.int64), cast(predictions, dtypes.float64))
+        labels = with_dependencies(
+            [raw.Assert(reduce_all((labels >= 0) & (labels <= 1)), ["labels must be 0 or 1"])], labels
+        )
+        batch = {"preds": scores, "labels": labels, "weights": weights_for(scores, weights)}
+        (scores, labels, weights), updates = zip(
+            *(streaming_concat(reshape(x, [-1]), name=f"concat_{kind}") for kind, x in batch.items())
+        )
+        order, yes = argsort(scores, direction="DESCENDING"), cast(labels, dtypes.float64)
+        levels, places = raw.Unique(gather(scores, order))
+        tp, fp = (
+            pad(cumsum(raw.UnsortedSegmentSum(gather(x * weights, order), places, size(levels))), [[1, 0]])
+            for x in (yes, 1 - yes)
+        )
+        found = div_no_nan(tp, tp[-1])
+        x, y = (div_no_nan(fp, fp[-1]), found) if curve == "ROC" else (found, 1 - div_no_nan(fp, tp + fp))
+        area = reduce_sum((x[1:] - x[:-1]) * (y[1:] + y[:-1]) / 2) * cast((tp[-1] > 0) & (fp[-1] > 0), dtypes.float64)
+        return collected((area, group(*updates)), metrics_collections, updates_collections)

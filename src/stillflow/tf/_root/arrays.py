@@ -48,6 +48,7 @@ from stillflow.ops.joining import concat, parallel_stack, split, stack, tile, un
 from stillflow.ops.logic import where, where_v2
 from stillflow.ops.padding import pad
 from stillflow.ops.patches import extract_image_patches, extract_volume_patches
+from stillflow.ops.quantization import dequantize, quantize, quantize_v2
 from stillflow.ops.reordering import reverse, reverse as reverse_v2, reverse_sequence, roll
 from stillflow.ops.reshaping import (
     ensure_shape,

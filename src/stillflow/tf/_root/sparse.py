@@ -24,3 +24,4 @@ from stillflow.ops.sparse_reductions import (
     sparse_reduce_sum_sparse,
     sparse_softmax,
 )
+from stillflow.ops.sparse_serializing import deserialize_many_sparse, serialize_many_sparse, serialize_sparse

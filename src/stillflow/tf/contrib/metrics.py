@@ -48,9 +48,12 @@ from stillflow.lib.metrics.statistics import (
     cohen_kappa,
     count,
     f1_score,
+    precision_at_recall,
+    recall_at_precision,
     streaming_concat,
     streaming_covariance,
     streaming_curve_points,
+    streaming_dynamic_auc,
     streaming_pearson_correlation,
 )
 from stillflow.ops.sets import set_difference, set_intersection, set_size, set_union

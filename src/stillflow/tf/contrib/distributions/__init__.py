@@ -45,4 +45,5 @@ from stillflow.lib.distributions.multivariate import (
     MultivariateNormalFullCovariance,
     MultivariateNormalTriL,
 )
+from stillflow.lib.distributions.quantized import QuantizedDistribution
 from stillflow.lib.distributions.transformed import Independent, TransformedDistribution
