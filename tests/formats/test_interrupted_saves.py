@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -205,3 +206,24 @@ def test_two_spellings_of_a_prefix_are_one_checkpoint():
     model.save(1, "d", None)
     model.save(2, "./d", None)
     assert model.restored("d") == 2
+
+
+@pytest.mark.parametrize("restoring", [False, True], ids=["training", "restoring"])
+def test_ctrl_c_never_leaves_half_the_variables_changed(restoring, tier):
+    variables = [tf.Variable(tf.zeros([2000])) for _ in range(20)]
+    step, saver, sess = [v.assign_add(tf.ones([2000])).op for v in variables], tf.train.Saver(), tf.Session()
+    sess.run(tf.global_variables_initializer())
+    path = saver.save(sess, "d/m")
+    sess.run(step)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        for pause in np.linspace(0.001, 0.01, 25):
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(pause, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+                while True:
+                    sess.run(step)
+                    if restoring:
+                        saver.restore(sess, path)
+            assert len(np.unique(sess.run(variables))) == 1
+    finally:
+        signal.signal(signal.SIGINT, before)
