@@ -68,7 +68,13 @@ test_square = table(
     ),
     Case(tf.cholesky, [np.float32([[2, 9], [1, 3]])], bad=[[np.float32([[1, 2], [2, 1]])]]),
     Case(tf.linalg.lu, [floats(2, 4, 4)], bad=[[SINGULAR]]),
-    Case(tf.linalg.expm, [floats(2, 3, 3, **DOUBLE)], same_nodes=False, tolerance=1e-7),
+    Case(
+        tf.linalg.expm,
+        [floats(2, 3, 3, **DOUBLE)],
+        [np.float64([[[0, 0], [0, 0]], [[-9, 30], [-7, 2]]])],
+        same_nodes=False,
+        tolerance=1e-7,
+    ),
     Case(
         "sqrtm",
         lambda x: tf.linalg.sqrtm(positive_definite(x) + 0.2 * x),

@@ -1,4 +1,4 @@
-"""The exponential, logarithm and square root of a matrix, and the cross product."""
+"""The logarithm and square root of a matrix, and the cross product."""
 
 from __future__ import annotations
 
@@ -38,7 +38,6 @@ class _Function(SquareToSquare):
         return raw.build(type(self), blocks)[..., :count, count:]
 
 
-derive("MatrixExponential", _Function, _SIGNATURE, {"scipy_name": "expm"}, T=MATRIX_TYPES)
 derive("MatrixSquareRoot", _Function, _SIGNATURE, {"scipy_name": "sqrtm"}, T=MATRIX_TYPES)
 derive("MatrixLogarithm", _Function, _SIGNATURE, {"scipy_name": "logm"}, T=COMPLEX)
 
@@ -57,11 +56,6 @@ class Cross(Op):
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [raw.Cross(op.inputs[1], dy), raw.Cross(dy, op.inputs[0])]
-
-
-def expm(input: TensorLike, name: str | None = None) -> Tensor:
-    with name_scope(name, "matrix_exponential", [input]):
-        return raw.MatrixExponential(input)
 
 
 def logm(input: TensorLike, name: str | None = None) -> Tensor:

@@ -1,5 +1,7 @@
 """`tf.linalg`."""
 
+from stillflow.lib.linalg.circulant import LinearOperatorCirculant, LinearOperatorCirculant2D, LinearOperatorCirculant3D
+from stillflow.lib.linalg.exponential import expm
 from stillflow.lib.linalg.operator import (
     LinearOperator,
     LinearOperatorAdjoint,
@@ -60,5 +62,5 @@ from stillflow.ops.linear_systems import (
     slogdet,
 )
 from stillflow.ops.matmul import matmul, matvec
-from stillflow.ops.matrix_functions import cross, expm, logm, matrix_square_root as sqrtm
+from stillflow.ops.matrix_functions import cross, logm, matrix_square_root as sqrtm
 from stillflow.ops.norms import norm, normalize

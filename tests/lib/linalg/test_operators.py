@@ -72,3 +72,27 @@ def test_refusals():
         attempt(run, check())
         for check in (singular.assert_non_singular, singular.assert_self_adjoint, singular.assert_positive_definite)
     ]
+
+
+@recorded(tiers=["numpy"], tolerance=1e-4)
+def test_circulant():
+    rng = np.random.RandomState(0)
+    spectrum, x = np.complex64(rng.randn(2, 2, 2) + 1j * rng.randn(2, 2, 2)), np.complex64(rng.randn(8, 3))
+    found = []
+    for kind, size in [
+        (la.LinearOperatorCirculant, 2),
+        (la.LinearOperatorCirculant2D, 4),
+        (la.LinearOperatorCirculant3D, 8),
+    ]:
+        a = kind(spectrum)
+        found.append(
+            [
+                a.to_dense(),
+                a.matmul(x[:size], True),
+                a.solve(x[:size]),
+                a.determinant(),
+                a.log_abs_determinant(),
+                a.convolution_kernel(),
+            ]
+        )
+    return run(found)
