@@ -11,7 +11,6 @@ from stillflow.ops.constants import zeros_like
 from stillflow.ops.diagonals import adjoint
 from stillflow.ops.joining import concat
 from stillflow.ops.matrices import MATRIX_TYPES, SquareToSquare
-from stillflow.ops.reductions import widened
 from stillflow.ops.reshaping import shape
 
 _SIGNATURE = "input: T -> output: T"
@@ -27,7 +26,7 @@ class _Function(SquareToSquare):
         result = np.full(input.shape, np.nan, input.dtype)
         for place in np.ndindex(input.shape[:-2]) if input.size else ():
             if np.isfinite(input[place]).all():
-                found = getattr(scipy.linalg, self.scipy_name)(widened(input[place]))
+                found = getattr(scipy.linalg, self.scipy_name)(input[place].astype(np.result_type(input, np.float64)))
                 result[place] = found if self.T.is_complex else np.where(found.imag == 0, found.real, np.nan)
         return result
 
