@@ -10,7 +10,7 @@ import numpy as np
 
 from stillflow.base import dtypes
 from stillflow.base.dtypes import DType
-from stillflow.graph.backend import Array, Backend
+from stillflow.graph.backend import NUMPY, Array, Backend
 
 _LOW, _SHIFT = np.uint64(0xFFFF_FFFF), np.uint64(32)
 _MULTIPLIERS, _KEY_STEPS = (np.uint64(0xD251_1F53), np.uint64(0xCD9E_8D57)), (0x9E37_79B9, 0xBB67_AE85)
@@ -36,6 +36,21 @@ class Stream:
         other = Stream(1, 1)
         other.state = self.state
         return other
+
+
+class Words:
+    """A stream's 32-bit words as Python integers, for shuffles that need one at a time."""
+
+    def __init__(self, seed: int, seed2: int) -> None:
+        self._stream, self._block = Stream(seed, seed2), 16
+        self._ready: list[int] = []  # in reverse
+
+    def next(self) -> int:
+        if not self._ready:
+            count = self._block = min(self._block * 4, 2048)
+            words = samples(NUMPY, self._stream.reserve(count), np.arange(count, dtype=np.uint64))
+            self._ready = np.stack(words, 1).reshape(-1)[::-1].tolist()
+        return self._ready.pop()
 
 
 def samples(xp: Backend, state: Array, offsets: Array) -> list[Array]:

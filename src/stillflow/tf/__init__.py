@@ -12,6 +12,7 @@ from stillflow.tf._root.checks import *  # noqa: E402
 from stillflow.tf._root.files import *  # noqa: E402
 from stillflow.tf._root.flow import *  # noqa: E402
 from stillflow.tf._root.framework import *  # noqa: E402
+from stillflow.tf._root.inputs import *  # noqa: E402
 from stillflow.tf._root.linalg import *  # noqa: E402
 from stillflow.tf._root.math import *  # noqa: E402
 from stillflow.tf._root.random import *  # noqa: E402

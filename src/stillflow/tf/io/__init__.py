@@ -12,6 +12,8 @@ from stillflow.lib.features import (
     parse_single_sequence_example,
 )
 from stillflow.lib.image.pixels import decode_image, is_jpeg
+from stillflow.lib.inputs.producers import match_filenames_once
+from stillflow.lib.inputs.queues import PaddingFIFOQueue, PriorityQueue, QueueBase, RandomShuffleQueue
 from stillflow.lib.saving.meta_graphs import write_graph
 from stillflow.ops.decoding import decode_compressed, decode_json_example, decode_raw, parse_tensor, serialize_tensor
 from stillflow.ops.image_codecs import (

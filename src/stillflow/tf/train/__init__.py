@@ -34,3 +34,4 @@ from stillflow.lib.train.schedules import (
     polynomial_decay,
 )
 from stillflow.tf.train._files import *
+from stillflow.tf.train._inputs import *

@@ -1,0 +1,3 @@
+"""`tf.queue`."""
+
+from stillflow.lib.inputs.queues import FIFOQueue, PaddingFIFOQueue, PriorityQueue, QueueBase, RandomShuffleQueue
