@@ -12,7 +12,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from stillflow.launch import aliases, tracebacks
+from stillflow.launch import startup, tracebacks
 
 _former_main: list[ModuleType] = []
 
@@ -50,9 +50,8 @@ def _run_file(path: str, arguments: Sequence[str]) -> None:
 
 def run(words: Sequence[str]) -> None:
     """`words` is what would follow `python`: `script`, `-m module`, `-c command` or `-`, and then the arguments."""
-    # OpenBLAS's idle threads spin, by default for long enough to take the cores from XLA's. It reads this on import.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    aliases.install()
+    startup.activate()
+    startup.reach_children()
     tracebacks.install()
     first, *rest = words
     if first in ("-m", "-c") and not rest:
