@@ -34,6 +34,10 @@ class Backend:
 
         return scipy.special
 
+    def proceeds(self) -> Any:
+        """Whether an update at this point takes effect. Under trace, it may be a tracer."""
+        return True
+
     def check(self, ok: Array, message: Callable[[], str]) -> None:
         """Fail the run unless the scalar `ok` is true. `message` is only ever called on NumPy values."""
         if not ok:

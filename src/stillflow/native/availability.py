@@ -44,7 +44,7 @@ def _loaded() -> Any:
     if "library" not in _found:
         from stillflow.native.library import Library
 
-        _found["library"] = Library()
+        _found["library"] = Library.of_products()
     return _found["library"]
 
 

@@ -14,7 +14,7 @@ from stillflow.graph.backend import Array, Backend
 from stillflow.native.jobs import Header, Item, Tables
 
 _BAND_FLOATS = 48 * 1024  # of input and of output, so that both stay in the second-level cache
-_COLUMN_UNIT = 64  # a multiple of every tile's width
+COLUMN_UNIT = 64  # a multiple of every tile's width
 _LEAST_FLOPS_PER_THREAD = 2e6
 
 
@@ -63,6 +63,7 @@ class _Source:
 
     def header(self, tables: Tables, items: list[Item], **fields: int) -> Header:
         return Header(
+            b_column=1,
             source_row=self.source_row,
             left_zeros=self.left * self.depth,
             padded_row=self.row * self.is_padded,
@@ -73,7 +74,7 @@ class _Source:
         )
 
 
-def _pieces(total: int, count: int, unit: int = 1) -> list[tuple[int, int]]:
+def pieces(total: int, count: int, unit: int = 1) -> list[tuple[int, int]]:
     """At most `count` ranges that cover `total`, of nearly equal multiples of `unit`."""
     units = -(-total // unit)
     count = max(1, min(count, units))
@@ -83,7 +84,7 @@ def _pieces(total: int, count: int, unit: int = 1) -> list[tuple[int, int]]:
 def _bands(source: _Source, lines: np.ndarray, width: int, columns: int, least: int) -> list[tuple[int, int]]:
     by_size = max(source.batch * source.height * source.row, len(lines) * width * min(columns, 128)) // _BAND_FLOATS
     # Each band copies all of B once, which fewer than a hundred pixels would not repay.
-    return _pieces(len(lines), min(max(by_size + 1, least), len(lines) * width // 96))
+    return pieces(len(lines), min(max(by_size + 1, least), len(lines) * width // 96))
 
 
 def _item(source: _Source, lines: np.ndarray, band: tuple[int, int], reach: int, **fields: int) -> Item:
@@ -106,7 +107,7 @@ def _pixel_items(
         _item(source, lines, band, max(down, default=0), a_rows=a_rows + band[0], c_rows=c_at + band[0], c_start=0,
               first_column=first, end_column=end, adds=0, **fixed)
         for band in bands
-        for first, end in _pieces(columns, wanted // len(bands), _COLUMN_UNIT)
+        for first, end in pieces(columns, wanted // len(bands), COLUMN_UNIT)
     ]  # fmt: skip
 
 
@@ -126,14 +127,14 @@ def _forward_job(g: Geometry) -> np.ndarray:
     steps = {"a_step": g.strides[1] * g.channels, "c_step": g.filters, "b_row": g.filters}
     return tables.job(
         source.header(
-            tables, items, tasks=len(items), items_per_task=1, pixels_are_k=0, depthwise=g.depthwise, **steps
+            tables, items, threads=g.threads, tasks=len(items), items_per_task=1, pixels_are_k=0, depthwise=g.depthwise, **steps
         ),
         items,
     )
 
 
 def forward(xp: Backend, library: Any, g: Geometry, images: Array, filters: Array) -> Array:
-    return library.run(xp, _forward_job(g), images, filters, (g.batch, *g.out, g.filters), g.threads)
+    return library.run(xp, _forward_job(g), images, filters, (g.batch, *g.out, g.filters))
 
 
 class _Phase(NamedTuple):
@@ -175,15 +176,16 @@ def _input_gradient_job(g: Geometry) -> tuple[np.ndarray, np.ndarray]:
         order += [i * g.window[1] + j for i in down.taps for j in across.taps]
     steps = {"a_step": g.filters, "c_step": g.strides[1] * g.channels, "b_row": g.channels}
     header = source.header(
-        tables, items, tasks=len(items), items_per_task=1, pixels_are_k=0, depthwise=g.depthwise, **steps
+        tables, items, threads=g.threads, tasks=len(items), items_per_task=1, pixels_are_k=0, depthwise=g.depthwise, **steps
     )
     return tables.job(header, items), np.array(order, np.int32)
 
 
 def input_gradient(xp: Backend, library: Any, g: Geometry, dy: Array, filters: Array) -> Array:
     job, order = _input_gradient_job(g)
-    by_tap = filters.reshape(math.prod(g.window), g.channels, -1)[order if order.size else np.zeros(1, np.int32)]
-    return library.run(xp, job, dy, by_tap.swapaxes(1, 2), (g.batch, *g.size, g.channels), g.threads)
+    by_tap = filters.reshape(math.prod(g.window), g.channels, -1)
+    by_tap = xp.take(by_tap, order if order.size else np.zeros(1, np.int32), 0, mode="clip")
+    return library.run(xp, job, dy, by_tap.swapaxes(1, 2), (g.batch, *g.size, g.channels))
 
 
 @functools.lru_cache(256)
@@ -195,7 +197,7 @@ def _filter_gradient_job(g: Geometry) -> tuple[np.ndarray, int]:
     fixed = {"width": width, "taps": tables.add_narrow(offsets), "tap_count": offsets.size}
     fixed["c_rows"] = tables.add_narrow(np.arange(offsets.size) * g.filters)
     wanted = 1 if g.threads == 1 else 4 * g.threads
-    columns = _pieces(g.filters, wanted, _COLUMN_UNIT)
+    columns = pieces(g.filters, wanted, COLUMN_UNIT)
     needed = len(_bands(source, lines, width, g.filters, wanted // len(columns)))
     copies = min(needed, wanted // len(columns))
     per_copy = min(-(-needed // copies), len(lines) // copies)
@@ -204,11 +206,11 @@ def _filter_gradient_job(g: Geometry) -> tuple[np.ndarray, int]:
               c_start=i // per_copy * offsets.size * g.filters, first_column=first, end_column=end,
               adds=i % per_copy, **fixed)
         for first, end in columns
-        for i, band in enumerate(_pieces(len(lines), copies * per_copy))
+        for i, band in enumerate(pieces(len(lines), copies * per_copy))
     ]  # fmt: skip
     steps = {"a_step": g.strides[1] * g.channels, "c_step": 0, "b_row": g.filters, "depthwise": g.depthwise}
     header = source.header(
-        tables, items, tasks=len(items) // per_copy, items_per_task=per_copy, pixels_are_k=1, **steps
+        tables, items, threads=g.threads, tasks=len(items) // per_copy, items_per_task=per_copy, pixels_are_k=1, **steps
     )
     return tables.job(header, items), copies
 
@@ -216,5 +218,5 @@ def _filter_gradient_job(g: Geometry) -> tuple[np.ndarray, int]:
 def filter_gradient(xp: Backend, library: Any, g: Geometry, images: Array, dy: Array) -> Array:
     job, copies = _filter_gradient_job(g)
     shape = (*g.window, g.channels, 1 if g.depthwise else g.filters)
-    sums = library.run(xp, job, images, dy, (copies, *shape), g.threads)
+    sums = library.run(xp, job, images, dy, (copies, *shape))
     return functools.reduce(operator.add, [sums[i] for i in range(copies)])

@@ -33,6 +33,7 @@ class Int:
     __add__ = __radd__ = _arithmetic("add")
     __mul__ = __rmul__ = _arithmetic("mul")
     __sub__, __rsub__, __floordiv__ = _arithmetic("sub"), _arithmetic("sub", reflected=True), _arithmetic("sdiv")
+    __and__ = _arithmetic("and_")
     __lt__, __le__, __gt__, __ge__ = _comparison("<"), _comparison("<="), _comparison(">"), _comparison(">=")
     equals = _comparison("==")
 

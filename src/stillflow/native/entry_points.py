@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from llvmlite import ir
 
-from stillflow.native.emitter import BYTE, INT, INT32, POINTER, Code, Pointer
-from stillflow.native.jobs import DONE, HOLDERS, JOB, NEXT, OUT_OF_MEMORY, SHARED_WORDS, TASKS, A, B, C
-from stillflow.native.products import Machine, emit_task, scratch_bytes
+from stillflow.native.emitter import BYTE, INT, INT32, POINTER, Code, Int, Pointer
+from stillflow.native.jobs import DONE, HOLDERS, NEXT, OUT_OF_MEMORY, POINTERS, TASKS
 
 # Byte offsets in the structures of XLA's foreign function interface, which keeps them within a major version.
 _FRAME_EXTENSION, _FRAME_API, _FRAME_CONTEXT, _FRAME_ARGUMENTS, _FRAME_RESULTS = 8, 16, 24, 72, 112
@@ -15,25 +17,34 @@ _EXTENSION_TYPE, _EXTENSION_METADATA, _METADATA = 8, 24, 1
 _RESOURCE_EXHAUSTED = 8
 
 
+class Kernel(NamedTuple):
+    """The first input is the job. XLA may pass further inputs, which only put the call in its order."""
+
+    inputs: int
+    results: int
+    emit_task: Callable[[ir.Module], Code]  # `task(pointers, number, scratch)`
+    scratch_bytes: Callable[[Pointer], Int]
+
+
 def _pointer_at(place: Pointer, offset: int) -> Pointer:
     return (place + offset).to(POINTER)[0]
 
 
-def _emit_work(module: ir.Module, machine: Machine) -> Code:
+def _emit_work(module: ir.Module, kernel: Kernel) -> Code:
     """`work(shared)`: do tasks until none is left. A thread that comes too late touches nothing but `shared`."""
-    task = emit_task(module, machine)
+    task = kernel.emit_task(module)
     code = Code(module, "work", [[INT]])
     (shared,), number, scratch = code.arguments, code.local(INT), code.local(POINTER)
     number[0] = (shared + NEXT).fetch_add(1)
     with code.when(number[0] < shared[TASKS]):
-        job, a, b, c = (shared.to(POINTER)[place] for place in (JOB, A, B, C))
-        scratch[0] = code.call("aligned_alloc", 64, scratch_bytes(machine, job.to(INT)), result=POINTER)
+        pointers = (shared + POINTERS).to(POINTER)
+        scratch[0] = code.call("aligned_alloc", 64, kernel.scratch_bytes(pointers[0].to(INT)), result=POINTER)
         with code.repeating(lambda: number[0] < shared[TASKS]):
             with code.either(scratch.to(INT)[0].equals(0)) as (failed, allocated):
                 with failed:
                     shared[OUT_OF_MEMORY] = 1
                 with allocated:
-                    code.call(task, job, a, b, c, number[0], scratch[0])
+                    code.call(task, pointers, number[0], scratch[0])
             (shared + DONE).fetch_add(1)
             number[0] = (shared + NEXT).fetch_add(1)
         code.call("free", scratch[0])
@@ -67,8 +78,8 @@ def _is_set(code: Code, pointer: Pointer) -> object:
     return code.builder.icmp_unsigned("!=", pointer.value, ir.Constant(POINTER, None))
 
 
-def _emit_handler(module: ir.Module, work: Code, lead: Code, version: tuple[int, int]) -> None:
-    """XLA calls it with `(job, a, b, threads)` and one result, and once beforehand to ask for its version."""
+def _emit_handler(module: ir.Module, kernel: Kernel, work: Code, lead: Code, version: tuple[int, int]) -> None:
+    """XLA calls it for each run, and once beforehand to ask for its version."""
     helper = Code(module, "help", [[INT]])
     helper.call(work, helper.arguments[0])
     _release(helper, helper.arguments[0])
@@ -82,14 +93,15 @@ def _emit_handler(module: ir.Module, work: Code, lead: Code, version: tuple[int,
         for place, number in enumerate([*version, 0], 6):  # the version, and no traits
             metadata.to(INT32)[place] = number
         code.finish(null)
-    job, a, b, threads = (
-        _pointer_at(_pointer_at(_pointer_at(frame, _FRAME_ARGUMENTS), 8 * i), _BUFFER_DATA) for i in range(4)
-    )
-    c = _pointer_at(_pointer_at(_pointer_at(frame, _FRAME_RESULTS), 0), _BUFFER_DATA)
-    shared = Pointer(code, code.call("calloc", SHARED_WORDS, 8, result=POINTER), INT)
-    for place, pointer in zip((JOB, A, B, C), (job, a, b, c)):
+    job, *_ = pointers = [
+        _pointer_at(_pointer_at(_pointer_at(frame, field), 8 * i), _BUFFER_DATA)
+        for field, count in ((_FRAME_ARGUMENTS, kernel.inputs), (_FRAME_RESULTS, kernel.results))
+        for i in range(count)
+    ]
+    shared = Pointer(code, code.call("calloc", POINTERS + len(pointers), 8, result=POINTER), INT)
+    for place, pointer in enumerate(pointers, POINTERS):
         shared.to(POINTER)[place] = pointer
-    count = code.least(threads.to(INT)[0], job.to(INT)[0])
+    count = code.least(job.to(INT)[1], job.to(INT)[0])
     shared[TASKS], shared[HOLDERS] = job.to(INT)[0], count
     with code.counting(1, count):
         error = _call_api(code, api, _API_SCHEDULE, _pointer_at(frame, _FRAME_CONTEXT), helper.function, shared)
@@ -100,15 +112,15 @@ def _emit_handler(module: ir.Module, work: Code, lead: Code, version: tuple[int,
     out_of_memory = shared[OUT_OF_MEMORY]
     _release(code, shared)
     with code.when(out_of_memory > 0):
-        text = bytearray(b"no memory for a convolution's working space\0")
+        text = bytearray(b"no memory for a kernel's working space\0")
         message = ir.GlobalVariable(module, ir.ArrayType(BYTE, len(text)), "no_memory")
         message.initializer, message.global_constant = ir.Constant(message.value_type, text), True
         code.finish(_call_api(code, api, _API_ERROR_CREATE, message, _RESOURCE_EXHAUSTED))
     code.finish(null)
 
 
-def emit_module(machine: Machine, interface_version: tuple[int, int]) -> ir.Module:
+def emit_module(kernel: Kernel, interface_version: tuple[int, int]) -> ir.Module:
     module = ir.Module()
-    work = _emit_work(module, machine)
-    _emit_handler(module, work, _emit_lead(module, work), interface_version)
+    work = _emit_work(module, kernel)
+    _emit_handler(module, kernel, work, _emit_lead(module, work), interface_version)
     return module

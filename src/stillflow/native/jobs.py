@@ -14,18 +14,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-# What the threads of one call share, as 64-bit words: four pointers and then counters.
-JOB, A, B, C, TASKS, NEXT, DONE, HOLDERS, OUT_OF_MEMORY, SHARED_WORDS = range(10)
+# What the threads of one call share, as 64-bit words: counters, and then a pointer to each input and each result.
+TASKS, NEXT, DONE, HOLDERS, OUT_OF_MEMORY, POINTERS = range(6)
+
+
+class Update(NamedTuple):
+    """The whole job of an optimizer's loop. Like every job, it starts with its numbers of tasks and of threads."""
+
+    tasks: int
+    threads: int
+    rows: int  # or, for a dense gradient, elements
+    width: int  # of a row, or of a task
+    buckets: int  # of the hash table of indices
 
 
 class Header(NamedTuple):
     tasks: int
+    threads: int
     items_per_task: int
     pixels_are_k: int
     depthwise: int  # if so, A is read at column n too, rather than shared by all the columns
     a_step: int  # from one pixel of a row to the next
     c_step: int
     b_row: int
+    b_column: int  # if it is not 1, `b_row` is, and B is transposed as it is read
     # A's rows are copied between zeros before they are read, unless `padded_row` is 0.
     source_row: int
     left_zeros: int

@@ -1,9 +1,12 @@
-"""Compiles the kernel, keeps it on disk for the next process, and calls it from either tier."""
+"""Compiles a kernel, keeps it on disk for the next process, and calls it from either tier."""
 
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import ctypes
+import threading
+from collections.abc import Sequence
 import functools
 import hashlib
 import importlib.util
@@ -18,11 +21,17 @@ import numpy as np
 
 from stillflow.base import code_cache
 from stillflow.graph.backend import Array, Backend
-from stillflow.native.jobs import OUT_OF_MEMORY, SHARED_WORDS, C
+from stillflow.native import products
+from stillflow.native.entry_points import Kernel, emit_module
+from stillflow.native.jobs import OUT_OF_MEMORY, POINTERS
+from stillflow.native.products import Machine
 
 _KNOWN_MAJOR_VERSION = 0
+_LLVM = threading.Lock()
+_registered: dict[str, Library] = {}  # XLA keeps their addresses for good
 
 
+@functools.cache
 def interface_version() -> tuple[int, int]:
     """The version of XLA's foreign function interface, from jaxlib's header, so that JAX need not be imported."""
     spec: Any = importlib.util.find_spec("jaxlib")
@@ -47,10 +56,8 @@ def host_machine() -> tuple[int, int]:
     )
 
 
-def _object_code(target: Any, machine: tuple[int, int], version: tuple[int, int]) -> bytes:
-    from stillflow.native import entry_points, products
-
-    module = llvm.parse_assembly(str(entry_points.emit_module(products.Machine(*machine), version)))
+def _object_code(target: Any, source: str) -> bytes:
+    module = llvm.parse_assembly(source)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=1)
@@ -67,48 +74,70 @@ def _helpers(process: int) -> concurrent.futures.Executor:
 
 
 class Library:
-    """The kernel, for one width of vector. A width that the processor lacks still runs, more slowly."""
+    """One kernel, for one width of vector. A width that the processor lacks still runs, more slowly."""
 
-    def __init__(self, machine: tuple[int, int] | None = None) -> None:
+    def __init__(self, kernel: Kernel, machine: Machine, name: str = "") -> None:
+        """A kernel that has a `name` is found on disk without being emitted."""
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        self.machine, version = machine or host_machine(), interface_version()
+        self.machine, version = machine, interface_version()
         processor, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
         target = llvm.Target.from_default_triple().create_target_machine(processor, features, opt=2, jit=True)
-        source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-        key = hashlib.sha256(
-            repr((self.machine, version, processor, features, llvmlite.__version__)).encode() + source
-        ).hexdigest()
-        code = code_cache.load(key)
-        if code is None:
-            code = _object_code(target, self.machine, version)
-            code_cache.store(key, code)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
+        emitted = functools.cache(lambda: str(emit_module(kernel, version)))
+        source = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))] if name else emitted()
+        setting = name, machine, version, processor, features, llvmlite.__version__, source
+        self._key = hashlib.sha256(repr(setting).encode()).hexdigest()
+        with _LLVM:
+            if (code := code_cache.load(self._key)) is None:
+                code_cache.store(self._key, code := _object_code(target, emitted()))
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
         entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
         self._work, self._lead, self._handler = (
             entry(self._engine.get_function_address(x)) for x in ("work", "lead", "handler")
         )
-        self._target_name: str | None = None
 
-    def run(self, xp: Backend, job: np.ndarray, a: Array, b: Array, shape: tuple[int, ...], threads: int) -> Array:
+    @classmethod
+    def of_products(cls, machine: tuple[int, int] | None = None) -> Library:
+        chosen = Machine(*(machine or host_machine()))
+        return cls(products.kernel(chosen), chosen, "products")
+
+    def run(self, xp: Backend, job: np.ndarray, a: Array, b: Array, shape: tuple[int, ...]) -> Array:
         """The array C, of `shape`, that `job` makes of `a` and `b`."""
         if xp.traced:
-            result = xp.jax.ShapeDtypeStruct(shape, np.float32)
-            return xp.jax.ffi.ffi_call(self._registered(xp.jax), result)(job, a, b, np.int64(threads))
-        arrays = [job, np.ascontiguousarray(a), np.ascontiguousarray(b), np.empty(shape, np.float32)]
-        shared = (ctypes.c_int64 * SHARED_WORDS)(*[array.ctypes.data for array in arrays], job[0])
-        for _ in range(min(threads, job[0]) - 1):
-            _helpers(os.getpid()).submit(self._work, shared)
+            return xp.jax.ffi.ffi_call(self._registered(xp.jax), xp.jax.ShapeDtypeStruct(shape, np.float32))(job, a, b)
+        result = np.empty(shape, np.float32)
+        self._call([job, a, b], [result])
+        return result
+
+    def change(self, xp: Backend, inputs: Sequence[Array], cells: Sequence[Any]) -> None:
+        """Run a kernel whose results are the variables, in place."""
+        if not xp.traced:
+            with contextlib.ExitStack() as held:
+                self._call(inputs, [held.enter_context(cell.in_place()) for cell in cells])
+            return
+        old = [cell.read() for cell in cells]
+        shapes = [xp.jax.ShapeDtypeStruct(x.shape, x.dtype) for x in old]
+        same = {len(inputs) + place: place for place in range(len(cells))}
+        call = xp.jax.ffi.ffi_call(self._registered(xp.jax), shapes, input_output_aliases=same)
+        for cell, new in zip(cells, call(*inputs, *old, *(x for cell in cells for x in cell.last_read))):
+            cell.value, cell.last_read = new, []
+
+    def _call(self, inputs: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> None:
+        arrays, (tasks, threads) = [*map(np.ascontiguousarray, inputs), *results], inputs[0][:2].tolist()
+        shared = (ctypes.c_int64 * (POINTERS + len(arrays)))(tasks)
+        shared[POINTERS:] = [array.ctypes.data for array in arrays]
+        for _ in range(min(threads, tasks) - 1):
+            with contextlib.suppress(RuntimeError):  # the interpreter is ending, so this thread does it all
+                _helpers(os.getpid()).submit(self._work, shared)
         self._lead(shared)
         if shared[OUT_OF_MEMORY]:
-            raise MemoryError("no memory for a convolution's working space")
-        return arrays[C]
+            raise MemoryError("no memory for a kernel's working space")
 
     def _registered(self, jax: Any) -> str:
-        if self._target_name is None:
-            name = "stillflow_product_{}_{}".format(*self.machine)
+        name = f"stillflow_{self._key[:16]}"
+        if name not in _registered:
             jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(self._handler), platform="cpu")
-            self._target_name = name
-        return self._target_name
+            _registered[name] = self
+        return name

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from stillflow.native.emitter import BIT, BYTE, FLOAT, INT, INT32, Code, Int, Pointer
+from stillflow.native.emitter import BIT, BYTE, FLOAT, INT, INT32, POINTER, Code, Int, Pointer
+from stillflow.native.entry_points import Kernel
 from stillflow.native.jobs import Header, Item
 
 _PANEL_BYTES = 20 * 1024  # a panel of B stays in the first-level cache while every row of A meets it
@@ -32,7 +33,7 @@ class Machine(NamedTuple):
         return min(9, (self.registers - vectors - 1) // vectors)
 
 
-class _Vectors:
+class Vectors:
     """Vector instructions within one function. Only a tile's last vector can be partly outside the matrix."""
 
     def __init__(self, code: Code, lanes: int, used_in_last: Int) -> None:
@@ -63,16 +64,42 @@ class _Vectors:
         return self.code.call(f"llvm.fmuladd.v{self.lanes}f32", a, b, total, result=self.type)
 
 
+def _transposed(vector: Vectors, rows: list[Any]) -> list[Any]:
+    """A square of vectors. Each round swaps the blocks on either side of the diagonal, at half the size of the last."""
+    lanes, rows = vector.lanes, list(rows)
+    for size in (lanes >> shift for shift in range(1, lanes.bit_length())):
+        low = [i if not i & size else lanes + i - size for i in range(lanes)]
+        picks = [ir.Constant(ir.VectorType(INT32, lanes), [i + shift for i in low]) for shift in (0, size)]
+        for i in (i for i in range(lanes) if not i & size):
+            rows[i], rows[i + size] = [vector.code.builder.shuffle_vector(rows[i], rows[i + size], pick) for pick in picks]
+    return rows
+
+
+def _turned_panel(module: ir.Module, lanes: int) -> Code:
+    """Fills a panel from a B whose columns are contiguous. It may write up to `lanes` values of k too many."""
+    code = Code(module, "turned_panel", [[FLOAT], INT, INT, INT, [FLOAT]])
+    code.function.attributes.add("noinline")
+    b, b_column, k_count, columns, panel = code.arguments
+    width = (columns + (lanes - 1)) // lanes * lanes
+    with code.counting(0, columns, lanes) as first:
+        starts = [b + code.least(first + i, columns - 1) * b_column for i in range(lanes)]
+        with code.counting(0, k_count, lanes) as k:
+            vector = Vectors(code, lanes, k_count - k)
+            for i, row in enumerate(_transposed(vector, [vector.load(start + k, True) for start in starts])):
+                vector.store(panel + (k + i) * width + first, row)
+    return code.finish()
+
+
 def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise: bool) -> Code:
-    """All the rows of A times one panel of B, which is first copied to where it is compact and aligned."""
+    """All the rows of A times one panel of B, which is first made compact and aligned, unless `b_row` is 0."""
     floats, offsets = [FLOAT], [INT32]
     parameters = [floats, offsets, INT, offsets, INT, floats, INT, floats, floats, offsets, INT, INT]
     code = Code(module, f"panel_{vectors}_{depthwise}", parameters)
     code.function.attributes.add("noinline")
     a, a_of_m, m_count, a_of_k, k_count, b, b_row, panel, c, c_of_m, columns, adds = code.arguments
     lanes, rows = machine.lanes, machine.rows(vectors)
-    vector, last = _Vectors(code, lanes, columns - (vectors - 1) * lanes), vectors - 1
-    with code.counting(0, k_count) as k:
+    vector, last = Vectors(code, lanes, columns - (vectors - 1) * lanes), vectors - 1
+    with code.counting(0, code.choose(b_row > 0, k_count, 0)) as k:
         for j in range(vectors):
             vector.store(panel + (k * vectors + j) * lanes, vector.load(b + k * b_row + j * lanes, j == last))
     sums = [[code.local(vector.type) for _ in range(vectors)] for _ in range(rows)]
@@ -103,7 +130,7 @@ def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise:
     return code.finish()
 
 
-def _fields(kind: Any, place: Pointer) -> Any:
+def fields_at(kind: Any, place: Pointer) -> Any:
     return SimpleNamespace(**{name: place[i] for i, name in enumerate(kind._fields)})
 
 
@@ -131,33 +158,38 @@ def _list_pixels(code: Code, item: Any, rows: Pointer, step: Int, offsets: Point
     return rows[0]
 
 
-def scratch_bytes(machine: Machine, job: Pointer) -> Int:
-    header = _fields(Header, job)
+def _scratch_bytes(machine: Machine, job: Pointer) -> Int:
+    header = fields_at(Header, job)
     floats = header.most_padded * header.padded_row + 2 * header.most_pixels + _panel_floats(machine)
     return (floats // 16 + 1) * 64
 
 
 def _panel_floats(machine: Machine) -> int:
-    return machine.depth * machine.lanes * machine.widest
+    return (machine.depth + machine.lanes) * machine.lanes * machine.widest
 
 
-def emit_task(module: ir.Module, machine: Machine) -> Code:
-    """`task(job, a, b, c, number, scratch)`."""
-    products = {
+def kernel(machine: Machine) -> Kernel:
+    """Its inputs are the job, A and B."""
+    return Kernel(3, 1, lambda module: _emit_task(module, machine), lambda job: _scratch_bytes(machine, job))
+
+
+def _emit_task(module: ir.Module, machine: Machine) -> Code:
+    turn, products = _turned_panel(module, machine.lanes), {
         (n, kind): _panel_product(module, machine, n, kind)
         for n in range(1, machine.widest + 1)
         for kind in (False, True)
     }
-    code = Code(module, "task", [[INT], [FLOAT], [FLOAT], [FLOAT], INT, [FLOAT]])
-    numbers, a, b, c, number, panel = code.arguments
-    job, items = _fields(Header, numbers), numbers + len(Header._fields)
+    code = Code(module, "task", [[POINTER], INT, [FLOAT]])
+    pointers, number, panel = code.arguments
+    numbers, (a, b, c) = pointers[0].to(INT), (pointers[i].to(FLOAT) for i in (1, 2, 3))
+    job, items = fields_at(Header, numbers), numbers + len(Header._fields)
     tables = items + job.tasks * job.items_per_task * len(Item._fields)
     padded = panel + _panel_floats(machine)
     a_pixels = (padded + job.most_padded * job.padded_row).to(INT32)
     c_pixels = a_pixels + job.most_pixels
     with code.counting(number * job.items_per_task, (number + 1) * job.items_per_task) as index:
-        item = _fields(Item, items + index * len(Item._fields))
-        _emit_item(code, machine, products, job, item, tables, (a, b, c), (panel, padded, a_pixels, c_pixels))
+        item = fields_at(Item, items + index * len(Item._fields))
+        _emit_item(code, machine, (turn, products), job, item, tables, (a, b, c), (panel, padded, a_pixels, c_pixels))
     return code.finish()
 
 
@@ -165,7 +197,7 @@ def _emit_item(
     code: Code, machine: Machine, products: Any, job: Any, item: Any, tables: Pointer, arrays: Any, scratch: Any
 ) -> None:
     (a, b, c), (panel, padded, a_pixels, c_pixels) = arrays, scratch
-    span = machine.lanes * machine.widest
+    span, turn, products = machine.lanes * machine.widest, *products
 
     def pick(condition: Any, first: Pointer, second: Pointer) -> Pointer:
         return Pointer(code, code.builder.select(condition, first.value, second.value), first.element)
@@ -185,7 +217,10 @@ def _emit_item(
     with code.counting(0, blocks) as block, code.counting(item.first_column, item.end_column, span) as column:
         k, columns = block * k_count // blocks, code.least(item.end_column - column, span)
         left = a + column * job.depthwise, a_of_m, m_count, a_of_k + k, (block + 1) * k_count // blocks - k
-        right = b + item.b_start + k * job.b_row + column, job.b_row, panel
+        corner, is_turned = b + item.b_start + k * job.b_row + column * job.b_column, job.b_column > 1
+        with code.when(is_turned):
+            code.call(turn, corner, job.b_column, left[-1], columns, panel)
+        right = corner, code.choose(is_turned, 0, job.b_row), panel
         result = c + c_start[0] + column, c_of_m, columns, item.adds + block
         variant = (columns + (machine.lanes - 1)) // machine.lanes * 2 + job.depthwise
         for (vectors, depthwise), product in products.items():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+from collections.abc import Iterator
 import os
 import sys
 from typing import Any
@@ -67,9 +69,17 @@ class Cell:
         self.write(value if value.flags.owndata and not value.flags.writeable else value.copy())
 
     def scatter(self, index: Any, updates: Array, combine: Combine = "set") -> None:
+        with self.in_place() as target:
+            NUMPY.scatter(target, index, updates, combine)
+
+    @contextlib.contextmanager
+    def in_place(self) -> Iterator[np.ndarray]:
+        """The value as a contiguous array that the block may change."""
         target = self._unshared()
-        NUMPY.scatter(target, index, updates, combine)
-        target.flags.writeable = False
+        try:
+            yield target
+        finally:
+            target.flags.writeable = False
 
     def _unshared(self) -> np.ndarray:
         """The value as an array that may be changed. Two references are this cell's and `getrefcount`'s own."""
@@ -79,7 +89,7 @@ class Cell:
                 memory = (ctypes.c_char * self.buffer.nbytes).from_address(self.buffer.unsafe_buffer_pointer())
                 return np.frombuffer(memory, self.dtype.numpy).reshape(self.shape)
         self.read()
-        if self.buffer is not None or not self.host.flags.owndata or sys.getrefcount(self.host) > 2:
+        if self.buffer is not None or not (self.host.flags.owndata and self.host.flags.c_contiguous) or sys.getrefcount(self.host) > 2:
             self.write(self.host.copy())
         self.host.flags.writeable = True
         return self.host

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from stillflow.graph.authoring import *
+from stillflow.native import matrices
 from stillflow.ops.broadcasting import conjugated
 from stillflow.ops.casts import cast
 from stillflow.ops.reductions import widened
@@ -20,6 +21,8 @@ def _product_dims(a: tuple[Any, ...], b: tuple[Any, ...], flip_a: bool, flip_b: 
 
 def _contract(xp: Backend, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Array:
     a, b = widened(a), widened(b)
+    if xp.traced and (product := matrices.product(xp, a, b, flip_a, flip_b)) is not None:
+        return product
     return xp.matmul(a.swapaxes(-1, -2) if flip_a else a, b.swapaxes(-1, -2) if flip_b else b)
 
 

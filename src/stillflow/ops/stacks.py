@@ -64,7 +64,7 @@ class StackV2(Op):
 
 @op("handle: resource, elem: T -> output: T")
 class StackPushV2(Op):
-    buffered, checks_at_run = True, False
+    buffered, checks_at_run, peeks = True, False, ("elem",)
     swap_memory: bool = False  # no effect on results
 
     def infer(self, handle: Partial, elem: Partial) -> Dims:

@@ -9,7 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stillflow.graph.authoring import *
-from stillflow.ops import update_rules
+from stillflow.graph.backend import sum_repeats
+from stillflow.native import updating
+from stillflow.ops import segments, update_rules
 from stillflow.ops.cells import Cell
 from stillflow.ops.scatters import turns
 from stillflow.ops.update_rules import Rule
@@ -33,6 +35,11 @@ class _Applied(Rule):
         before = self.grad_place - len(old)
         return self.step(xp, *old, *scalars[:before], grad, *scalars[before:])
 
+    def in_one_loop(self, xp: Backend, cells: Sequence[Cell], grad: Array, scalars: Any, rows: Array = None) -> bool:
+        """Try the generated kernel, which works in place."""
+        key = type(self).step, *(item for item in self.node._attrs.items() if isinstance(item[1], bool))
+        return all(cell.shape is not None for cell in cells) and updating.apply(xp, key, self.stepped, cells, grad, scalars, rows)
+
     def variable_dims(self, variables: Sequence[Partial], scalars: Sequence[Partial]) -> Any:
         for scalar in scalars:
             scalar.ranked(0)
@@ -52,6 +59,8 @@ class DenseUpdate(_Applied):
     def kernel(self, xp: Backend, *inputs: Any) -> None:
         cells, grad, scalars = self.split(inputs)
         self.check_types(cells)
+        if self.in_one_loop(xp, cells, grad, scalars):
+            return
         old = [cell.read() for cell in cells]
         if xp.traced or grad.size <= 2 * _BLOCK:
             new = self.stepped(xp, old, grad, scalars)
@@ -74,7 +83,7 @@ class DenseUpdate(_Applied):
 class SparseUpdate(_Applied):
     """The indices come straight after the gradient. A row that is named twice is updated twice, in turn."""
 
-    host = True
+    host, sums_repeats = True, False
 
     def split_rows(self, inputs: Sequence[Any]) -> tuple[Sequence[Any], Any, Any, list[Any]]:
         """The variables, the gradient's rows, their indices, and the scalars."""
@@ -103,15 +112,22 @@ class SparseUpdate(_Applied):
         cells, grad, indices, scalars = self.split_rows(inputs)
         self.check_types(cells)
         xp.check_range(indices, len(cells[0].read()))
-        if math.prod(grad.shape):
-            for turn in turns(indices) if self.host else [slice(None)]:
-                self.update_rows(xp, cells, grad[turn], indices[turn], scalars)
+        if not math.prod(grad.shape) or (not self.host and self.in_one_loop(xp, cells, grad, scalars, indices)):
+            return
+        if self.sums_repeats and xp.traced:  # the spare places are past the end, where a scatter drops them
+            indices, places = xp.unique(indices, return_inverse=True, size=len(indices), fill_value=len(cells[0].read()))
+            grad = xp.scatter(xp.zeros_like(grad), places, grad, "add")
+        elif self.sums_repeats:
+            indices, sums = sum_repeats(indices, grad.reshape(len(grad), -1))
+            grad = sums.reshape(-1, *grad.shape[1:])
+        for turn in turns(indices) if self.host else [slice(None)]:
+            self.update_rows(xp, cells, grad[turn], indices[turn], scalars)
 
     def planned(self, consumers: Any) -> Op:
         """Indices that Unique gave need one turn only, so the op can compile."""
         indices = self.node._inputs[self.grad_place + 1]
         if indices.op.type == "Unique" and indices.value_index == 0 and consumers(indices) is not None:
-            return type(self)(self.node, {**self.node._attrs, "host": False})
+            return type(self)(self.node, {**self.node._attrs, "host": False, "sums_repeats": segments.only_sums_for_updates(indices.op, consumers)})
         return self
 
 

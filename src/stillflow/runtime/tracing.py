@@ -16,6 +16,7 @@ from stillflow.graph.backend import NUMPY, Array, Backend, Combine
 from stillflow.runtime import compiler, engine
 from stillflow.runtime.heat import LARGEST_LITERAL
 from stillflow.runtime.interpreter import check_shapes
+from stillflow.runtime.partition import is_heavy
 from stillflow.runtime.steps import Choose, Step
 
 NO_FAILURE = np.int32(-1)
@@ -67,6 +68,8 @@ class TracedCell:
 
     def __init__(self, xp: XlaBackend, dtype: DType, value: Any) -> None:
         self._xp, self.dtype, self.value, self.name = xp, dtype, value, ""
+        self.last_read: list[Any] = []
+        """What was last computed from the value. An update that waits for it can work in place without a copy."""
 
     @property
     def shape(self) -> Any:
@@ -114,6 +117,7 @@ class Trace:
     def __init__(self, concrete: Collection[int]) -> None:
         self.xp, self.values, self._concrete = XlaBackend(), dict[int, Any](), concrete
         self._conditions: dict[Any, Any] = {}
+        self._origins: dict[int, Any] = {}  # for the value of a resource variable, that variable
 
     def liveness(self, guard: Iterable[tuple[int, bool]]) -> Any:
         """True, False or a tracer."""
@@ -155,10 +159,18 @@ class Trace:
             if step.checked:
                 check_shapes(step, inputs)
             results = self._call(step, inputs)
+            self._note_reads(step, results)
         for slot, dtype, value in zip(step.outputs, step.dtypes, results or ()):
             if dtype is not None and value is not None:
                 value = value.astype(dtype) if is_traced(value) else np.asarray(value, dtype)
             self.values[slot] = value
+
+    def _note_reads(self, step: Step, results: Any) -> None:
+        if step.node.type == "ReadVariableOp":
+            self._origins[step.outputs[0]] = self.values[step.inputs[0]]
+        for slot in step.inputs if is_heavy(step) else ():
+            if isinstance(cell := self._origins.get(slot, self.values[slot]), TracedCell):
+                cell.last_read = [x for x in results[:1] if is_traced(x)]
 
     @staticmethod
     def plain(value: Any) -> Any:

@@ -1,0 +1,56 @@
+"""The generated matrix product and optimizer loops against NumPy."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from stillflow.graph.backend import NUMPY
+from stillflow.native import availability, matrices, updating
+from stillflow.native.library import Library
+
+
+@pytest.mark.parametrize("machine", [(4, 16), (8, 16), (16, 32)])
+def test_random_products_at_each_vector_width(machine):
+    rng, library = np.random.default_rng(machine), Library.of_products(machine)
+    for _ in range(80):
+        (batch, m, k, n), flips = (int(rng.integers(1, top)) for top in (4, 300, 700, 150)), rng.integers(0, 2, 2).tolist()
+        a, b = rng.standard_normal((batch, m, k), np.float32), rng.standard_normal((batch, k, n), np.float32)
+        given = [x.swapaxes(1, 2) if flip else x for x, flip in zip((a, b), flips)]
+        product = library.run(NUMPY, matrices._job(batch, m, k, n, *flips, 3), *given, (batch, m, n))
+        np.testing.assert_allclose(product, a @ b, atol=1e-3, err_msg=str((batch, m, k, n, flips)))
+
+
+def trained(make_optimizer, resource):
+    rng = np.random.RandomState(0)
+    with tf.Graph().as_default(), tf.Session() as sess:
+        table, matrix = (tf.Variable(np.float32(rng.randn(*s)), use_resource=resource) for s in [(900, 21), (21, 13001)])
+        rows = tf.placeholder(tf.int32, [1000])
+        step = make_optimizer().minimize(tf.reduce_sum(tf.sin(tf.reduce_mean(tf.gather(table, rows), 0)[None] @ matrix)))
+        sess.run(tf.global_variables_initializer())
+        before = sess.run(matrix)
+        for _ in range(2):
+            sess.run(step, {rows: rng.randint(0, 900, 1000)})
+        kept = sess.run(tf.global_variables())
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            sess.run(step, {rows: np.full(1000, 900)})
+        for a, b in zip(kept, sess.run(tf.global_variables())):
+            np.testing.assert_array_equal(a, b)
+        return [before, *kept]
+
+
+@pytest.mark.parametrize(
+    ("make_optimizer", "resource"),
+    [
+        (lambda: tf.train.AdagradOptimizer(0.1), False),
+        (lambda: tf.train.MomentumOptimizer(1e-3, 0.5, use_nesterov=True), True),
+        (lambda: tf.train.RMSPropOptimizer(0.01, centered=True), False),
+    ],
+)
+def test_generated_updates_equal_the_plain_ones(tier, make_optimizer, resource, monkeypatch):
+    monkeypatch.setattr(updating, "_loops", {})
+    ours = trained(make_optimizer, resource)
+    assert len(updating._loops) == 2 and all(updating._loops.values())
+    monkeypatch.setattr(availability, "library", lambda xp: None)
+    monkeypatch.setenv("STILLFLOW_TIER", "numpy")
+    for a, b in zip(ours, trained(make_optimizer, resource)):
+        np.testing.assert_allclose(a, b, atol=1e-3 * abs(b).max())
