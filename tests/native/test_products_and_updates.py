@@ -13,7 +13,11 @@ from stillflow.native.library import Library
 def test_random_products_at_each_vector_width(machine):
     rng, library = np.random.default_rng(machine), Library.of_products(machine)
     for _ in range(80):
-        (batch, m, k, n), flips = (int(rng.integers(1, top)) for top in (4, 300, 700, 150)), rng.integers(0, 2, 2).tolist()
+        (batch, m, k, n), flips = (
+            (int(rng.integers(1, top)) for top in (4, 300, 700, 150)),
+            rng.integers(0, 2, 2).tolist(),
+        )
+        m = 256 if rng.integers(4) == 0 else m
         a, b = rng.standard_normal((batch, m, k), np.float32), rng.standard_normal((batch, k, n), np.float32)
         given = [x.swapaxes(1, 2) if flip else x for x, flip in zip((a, b), flips)]
         product = library.run(NUMPY, matrices._job(batch, m, k, n, *flips, 3), *given, (batch, m, n))
@@ -23,9 +27,13 @@ def test_random_products_at_each_vector_width(machine):
 def trained(make_optimizer, resource):
     rng = np.random.RandomState(0)
     with tf.Graph().as_default(), tf.Session() as sess:
-        table, matrix = (tf.Variable(np.float32(rng.randn(*s)), use_resource=resource) for s in [(900, 21), (21, 13001)])
+        table, matrix = (
+            tf.Variable(np.float32(rng.randn(*s)), use_resource=resource) for s in [(900, 21), (21, 13001)]
+        )
         rows = tf.placeholder(tf.int32, [1000])
-        step = make_optimizer().minimize(tf.reduce_sum(tf.sin(tf.reduce_mean(tf.gather(table, rows), 0)[None] @ matrix)))
+        step = make_optimizer().minimize(
+            tf.reduce_sum(tf.sin(tf.reduce_mean(tf.gather(table, rows), 0)[None] @ matrix))
+        )
         sess.run(tf.global_variables_initializer())
         before = sess.run(matrix)
         for _ in range(2):

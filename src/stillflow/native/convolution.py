@@ -127,7 +127,14 @@ def _forward_job(g: Geometry) -> np.ndarray:
     steps = {"a_step": g.strides[1] * g.channels, "c_step": g.filters, "b_row": g.filters}
     return tables.job(
         source.header(
-            tables, items, threads=g.threads, tasks=len(items), items_per_task=1, pixels_are_k=0, depthwise=g.depthwise, **steps
+            tables,
+            items,
+            threads=g.threads,
+            tasks=len(items),
+            items_per_task=1,
+            pixels_are_k=0,
+            depthwise=g.depthwise,
+            **steps,
         ),
         items,
     )
@@ -176,7 +183,14 @@ def _input_gradient_job(g: Geometry) -> tuple[np.ndarray, np.ndarray]:
         order += [i * g.window[1] + j for i in down.taps for j in across.taps]
     steps = {"a_step": g.filters, "c_step": g.strides[1] * g.channels, "b_row": g.channels}
     header = source.header(
-        tables, items, threads=g.threads, tasks=len(items), items_per_task=1, pixels_are_k=0, depthwise=g.depthwise, **steps
+        tables,
+        items,
+        threads=g.threads,
+        tasks=len(items),
+        items_per_task=1,
+        pixels_are_k=0,
+        depthwise=g.depthwise,
+        **steps,
     )
     return tables.job(header, items), np.array(order, np.int32)
 

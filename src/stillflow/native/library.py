@@ -5,13 +5,13 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import ctypes
-import threading
-from collections.abc import Sequence
 import functools
 import hashlib
 import importlib.util
 import os
 import re
+import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 

@@ -71,7 +71,9 @@ def _transposed(vector: Vectors, rows: list[Any]) -> list[Any]:
         low = [i if not i & size else lanes + i - size for i in range(lanes)]
         picks = [ir.Constant(ir.VectorType(INT32, lanes), [i + shift for i in low]) for shift in (0, size)]
         for i in (i for i in range(lanes) if not i & size):
-            rows[i], rows[i + size] = [vector.code.builder.shuffle_vector(rows[i], rows[i + size], pick) for pick in picks]
+            rows[i], rows[i + size] = [
+                vector.code.builder.shuffle_vector(rows[i], rows[i + size], pick) for pick in picks
+            ]
     return rows
 
 
@@ -174,11 +176,14 @@ def kernel(machine: Machine) -> Kernel:
 
 
 def _emit_task(module: ir.Module, machine: Machine) -> Code:
-    turn, products = _turned_panel(module, machine.lanes), {
-        (n, kind): _panel_product(module, machine, n, kind)
-        for n in range(1, machine.widest + 1)
-        for kind in (False, True)
-    }
+    turn, products = (
+        _turned_panel(module, machine.lanes),
+        {
+            (n, kind): _panel_product(module, machine, n, kind)
+            for n in range(1, machine.widest + 1)
+            for kind in (False, True)
+        },
+    )
     code = Code(module, "task", [[POINTER], INT, [FLOAT]])
     pointers, number, panel = code.arguments
     numbers, (a, b, c) = pointers[0].to(INT), (pointers[i].to(FLOAT) for i in (1, 2, 3))

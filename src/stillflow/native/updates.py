@@ -80,10 +80,17 @@ def _emit_rule(code: Code, lanes: int, rule: Rule, scalars: Any, variables: Any,
     _emit_stretch(code, lanes, count, body)
 
 
-def _emit_rows(code: Code, lanes: int, job: Any, indices: Pointer, gradient: Pointer, scratch: Pointer, apply: Any) -> None:
+def _emit_rows(
+    code: Code, lanes: int, job: Any, indices: Pointer, gradient: Pointer, scratch: Pointer, apply: Any
+) -> None:
     """Chain the rows that share an index, through a hash table. Then sum each chain, and apply the rule once to it."""
     total, table = scratch.to(FLOAT), (scratch.to(FLOAT) + job.width).to(INT32)
-    following, is_first, slot, row = table + job.buckets, table + job.buckets + job.rows, code.local(INT), code.local(INT)
+    following, is_first, slot, row = (
+        table + job.buckets,
+        table + job.buckets + job.rows,
+        code.local(INT),
+        code.local(INT),
+    )
     code.call("llvm.memset.p0.i64", table, BYTE(-1), job.buckets * 4, BIT(0))
 
     def is_taken_by_another(index: Int) -> Any:

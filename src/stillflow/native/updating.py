@@ -33,7 +33,13 @@ def _loop(xp: Backend, key: Hashable, rule: Any, variables: int, scalars: int, s
 
 
 def apply(
-    xp: Backend, key: Hashable, rule: Any, cells: Sequence[Any], grad: Array, scalars: Sequence[Array], rows: Array = None
+    xp: Backend,
+    key: Hashable,
+    rule: Any,
+    cells: Sequence[Any],
+    grad: Array,
+    scalars: Sequence[Array],
+    rows: Array = None,
 ) -> bool:
     """Whether it could be done. `key` stands for the rule. The gradients of `rows` that repeat are summed."""
     if not xp.on_cpu or grad.size < (1 if xp.traced else _LEAST_ON_NUMPY) or (rows is not None and len(rows) >= 2**29):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-from collections.abc import Iterator
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,11 @@ class Cell:
                 memory = (ctypes.c_char * self.buffer.nbytes).from_address(self.buffer.unsafe_buffer_pointer())
                 return np.frombuffer(memory, self.dtype.numpy).reshape(self.shape)
         self.read()
-        if self.buffer is not None or not (self.host.flags.owndata and self.host.flags.c_contiguous) or sys.getrefcount(self.host) > 2:
+        if (
+            self.buffer is not None
+            or not (self.host.flags.owndata and self.host.flags.c_contiguous)
+            or sys.getrefcount(self.host) > 2
+        ):
             self.write(self.host.copy())
         self.host.flags.writeable = True
         return self.host

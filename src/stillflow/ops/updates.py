@@ -38,7 +38,9 @@ class _Applied(Rule):
     def in_one_loop(self, xp: Backend, cells: Sequence[Cell], grad: Array, scalars: Any, rows: Array = None) -> bool:
         """Try the generated kernel, which works in place."""
         key = type(self).step, *(item for item in self.node._attrs.items() if isinstance(item[1], bool))
-        return all(cell.shape is not None for cell in cells) and updating.apply(xp, key, self.stepped, cells, grad, scalars, rows)
+        return all(cell.shape is not None for cell in cells) and updating.apply(
+            xp, key, self.stepped, cells, grad, scalars, rows
+        )
 
     def variable_dims(self, variables: Sequence[Partial], scalars: Sequence[Partial]) -> Any:
         for scalar in scalars:
@@ -115,7 +117,9 @@ class SparseUpdate(_Applied):
         if not math.prod(grad.shape) or (not self.host and self.in_one_loop(xp, cells, grad, scalars, indices)):
             return
         if self.sums_repeats and xp.traced:  # the spare places are past the end, where a scatter drops them
-            indices, places = xp.unique(indices, return_inverse=True, size=len(indices), fill_value=len(cells[0].read()))
+            indices, places = xp.unique(
+                indices, return_inverse=True, size=len(indices), fill_value=len(cells[0].read())
+            )
             grad = xp.scatter(xp.zeros_like(grad), places, grad, "add")
         elif self.sums_repeats:
             indices, sums = sum_repeats(indices, grad.reshape(len(grad), -1))
@@ -127,7 +131,14 @@ class SparseUpdate(_Applied):
         """Indices that Unique gave need one turn only, so the op can compile."""
         indices = self.node._inputs[self.grad_place + 1]
         if indices.op.type == "Unique" and indices.value_index == 0 and consumers(indices) is not None:
-            return type(self)(self.node, {**self.node._attrs, "host": False, "sums_repeats": segments.only_sums_for_updates(indices.op, consumers)})
+            return type(self)(
+                self.node,
+                {
+                    **self.node._attrs,
+                    "host": False,
+                    "sums_repeats": segments.only_sums_for_updates(indices.op, consumers),
+                },
+            )
         return self
 
 

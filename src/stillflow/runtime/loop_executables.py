@@ -130,6 +130,7 @@ class LoopExecutable:
             return list(rows).index(id(value))
 
         self._entries = [(place, logged(index), logged(value)) for place, index, value in log]
+        self._factors = [[logged(trace.values[slot]) for slot in pair] for pair in loop.products.values()]
         self._changing = [
             i for i, (new, old) in enumerate(zip(following, inputs)) if new is not old or i < len(self._passing.donated)
         ]
@@ -222,6 +223,9 @@ class LoopExecutable:
         for i, (stack, count) in enumerate(zip(stacks, counts)):
             if count and (used := count - left[i] if i in left else done if not loop.pops[i].guard else 0):
                 stack.drop(used)
+        for slot, pair in zip(loop.products, self._factors):
+            a, b = (np.asarray(logs[x])[:done] if type(x) is int else np.tile(x, (done, 1, 1)) for x in pair)
+            values[slot] = values[slot] + _flat(a).T @ _flat(b)
         self._apply_logs(run, values, loop, logs, done)
         return None, done
 
@@ -249,6 +253,10 @@ class LoopExecutable:
         kept = {value for place, index, value in self._entries if index is None and type(value) is int}
         for number, buffer in enumerate(logs):
             run.cleanups.append(functools.partial(_give_back, buffer)) if number in kept else _give_back(buffer)
+
+
+def _flat(rows: np.ndarray) -> np.ndarray:
+    return rows.reshape(rows.shape[0] * rows.shape[1], rows.shape[2])
 
 
 def _top_rows(stack: Stack, spec: Spec) -> tuple[Any, int]:

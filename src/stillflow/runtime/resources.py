@@ -73,7 +73,7 @@ class Resources:
     def __init__(self) -> None:
         self._named: dict[tuple[str, str], Any] = {}
         self._private: dict[Hashable, Any] = {}
-        self.heat: dict[bytes, Any] = {}
+        self.heat: dict[Hashable, Any] = {}
         self._reset_locks()
         _ALL.add(self)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from stillflow.base import settings
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
+from stillflow.runtime import heap
 from stillflow.runtime.placement import Placer
 from stillflow.runtime.planner import Plan
 from stillflow.runtime.resources import Resources
@@ -20,6 +21,7 @@ class Runner:
         self.placer, self.resources = placer, resources or Resources()
         self.tier = settings.tier()
         self.closed = False
+        heap.keep_freed_memory()
 
     def plan(self, fetches: Sequence[Tensor], feeds: Sequence[Tensor], targets: Sequence[Operation]) -> Plan:
         return Plan(self.resources, self.placer, fetches, feeds, targets)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -40,19 +41,46 @@ def is_read(step: Step) -> bool:
     return step.op.buffered and len(step.inputs) == 3
 
 
+def _summed_products(loop: Loop, steps: Sequence[Step]) -> dict[int, tuple[Step, Step]]:
+    """The loop variables that are a weight's gradient, each with the addition and the product that serve only it."""
+    producers = {slot: step for step in steps if not (step.guard or step.derefs) for slot in step.outputs}
+    readers = collections.Counter(
+        [*(slot for step in steps for slot in step.inputs), *(x.source for x in loop.carries)]
+    )
+    found = {}
+    for carry in loop.carries:
+        adding = producers.get(carry.source)
+        if adding and adding.node.type in ("Add", "AddV2") and adding.inputs[0] == carry.slot:
+            product, is_private = (
+                producers.get(adding.inputs[1]),
+                all(readers[x] == 1 for x in (*adding.inputs, carry.source)),
+            )
+            if product and is_private and product.node.type == "MatMul" and product.op.T.name in ("float32", "float64"):
+                found |= (
+                    {carry.slot: (adding, product)} if product.op.transpose_a and not product.op.transpose_b else {}
+                )
+    return found
+
+
 class WholeLoop:
     """A loop with no inner loop, in which nothing needs the host except pushes, pops, and TensorArray accesses."""
 
     def __init__(
         self, loop: Loop, test: list[Step], body: list[Step], condition: int, concrete: set[int], presets: Sequence[Any]
     ) -> None:
-        self.steps, self.test_length, self.condition, self.concrete = test + body, len(test), condition, concrete
-        self.carried, self.sources = [x.slot for x in loop.carries], [x.source for x in loop.carries]
-        self.inputs = Inputs(self.steps, concrete, presets, self.carried + self.sources)
+        self.node, self.test_length, self.condition, self.concrete = loop.node, len(test), condition, concrete
         self.device = next((step for step in body if is_heavy(step)), test[0] if test else body[0]).device
+        summed = _summed_products(loop, test + body) if self.device.platform == "cpu" else {}
+        self.steps = [step for step in test + body if not any(step in pair for pair in summed.values())]
+        self.products = {slot: product.inputs for slot, (_, product) in summed.items()}
+        """For each loop variable that only adds up `a.T @ b`, the slots of a and b. One product does them all."""
+        self.carried = [x.slot for x in loop.carries]
+        self.sources = [x.slot if x.slot in summed else x.source for x in loop.carries]
+        factors = [slot for pair in self.products.values() for slot in pair]
+        self.inputs = Inputs(self.steps, concrete, presets, self.carried + self.sources + factors)
         self.pops = [step for step in body if is_pop(step)]
         self.tables = list({step.inputs[0]: None for step in body if is_read(step)})
-        roles = self.carried, self.sources, self.inputs.static, [condition]
+        roles = self.carried, self.sources, self.inputs.static, [condition], list(self.products), factors
         self.structure = fingerprint(self.steps, self.inputs.slots, presets, *roles)
 
     @classmethod
@@ -93,7 +121,8 @@ class WholeLoop:
         )
 
     def _variants(self, run: Run) -> Variants:
-        return run.resources.heat.get(self.structure) or run.resources.heat.setdefault(self.structure, Variants())
+        key = self.structure, self.node  # loops that may run side by side must not count each other's iterations
+        return run.resources.heat.get(key) or run.resources.heat.setdefault(key, Variants())
 
     def advance(self, run: Run, values: list[Any], variant: Variant | None) -> tuple[Variant, Any]:
         """Count an iteration. Gives the variant to pass in next time, and its executable once that is due."""
