@@ -20,8 +20,28 @@ def test_random_products_at_each_vector_width(machine):
         m = 256 if rng.integers(4) == 0 else m
         a, b = rng.standard_normal((batch, m, k), np.float32), rng.standard_normal((batch, k, n), np.float32)
         given = [x.swapaxes(1, 2) if flip else x for x, flip in zip((a, b), flips)]
-        product = library.run(NUMPY, matrices._job(batch, m, k, n, *flips, 3), *given, (batch, m, n))
+        product = library.run(NUMPY, matrices._job(matrices.Shape(batch, m, k, n, *flips), 3), *given, (batch, m, n))
         np.testing.assert_allclose(product, a @ b, atol=1e-3, err_msg=str((batch, m, k, n, flips)))
+
+
+def test_loops_with_packed_weights_and_summed_gradients_agree_with_numpy(monkeypatch):
+    rng = np.random.RandomState(0)
+    x, lengths = tf.placeholder(tf.float32, [None, None, 9]), tf.placeholder(tf.int32, [None])
+    cells = [tf.nn.rnn_cell.GRUCell(size) for size in (21, 37)]
+    tf.set_random_seed(1)
+    loss = tf.reduce_sum(tf.sin(tf.concat(tf.nn.bidirectional_dynamic_rnn(*cells, x, lengths, dtype=tf.float32)[0], 2)))
+    fetches, feeds, results = (
+        [loss, *tf.gradients(loss, tf.trainable_variables())],
+        {x: rng.randn(20, 70, 9), lengths: rng.randint(1, 71, 20)},
+        [],
+    )
+    for tier in ("numpy", "xla"):
+        monkeypatch.setenv("STILLFLOW_TIER", tier)
+        with tf.Session() as sess:
+            sess.run(tf.global_variables_initializer())
+            results.append([sess.run(fetches, feeds) for _ in range(2)][-1])  # the second time, side by side
+    for a, b in zip(*results):
+        np.testing.assert_allclose(a, b, atol=1e-4 * abs(a).max())
 
 
 def trained(make_optimizer, resource):

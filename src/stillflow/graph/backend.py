@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -20,6 +20,8 @@ class Backend:
 
     traced = False
     on_cpu = True
+    panels: Mapping[tuple[int, bool], Array] = {}
+    """Matrices that a loop has packed for the generated kernel, by their id and whether they are transposed."""
     _module: Any = np
 
     def __getattr__(self, name: str) -> Any:

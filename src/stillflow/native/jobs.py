@@ -37,7 +37,7 @@ class Header(NamedTuple):
     a_step: int  # from one pixel of a row to the next
     c_step: int
     b_row: int
-    b_column: int  # if it is not 1, `b_row` is, and B is transposed as it is read
+    b_column: int  # above 1, B is transposed as it is read; 0, it is in panels already
     # A's rows are copied between zeros before they are read, unless `padded_row` is 0.
     source_row: int
     left_zeros: int

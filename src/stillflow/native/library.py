@@ -121,7 +121,8 @@ class Library:
         shapes = [xp.jax.ShapeDtypeStruct(x.shape, x.dtype) for x in old]
         same = {len(inputs) + place: place for place in range(len(cells))}
         call = xp.jax.ffi.ffi_call(self._registered(xp.jax), shapes, input_output_aliases=same)
-        for cell, new in zip(cells, call(*inputs, *old, *(x for cell in cells for x in cell.last_read))):
+        readers = [x for cell in cells for x in cell.last_read]
+        for cell, new in zip(cells, call(*inputs, *old, *readers)):
             cell.value, cell.last_read = new, []
 
     def _call(self, inputs: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,57 +15,88 @@ from stillflow.native.convolution import COLUMN_UNIT, pieces
 from stillflow.native.jobs import Header, Item, Tables
 
 _LEAST_FLOPS_PER_THREAD = 2e6
-_COPIED_BAND = 128
-_BAND = 192  # rows of A that share each panel of B
+_BAND, _COPIED_BAND = 192, 128  # rows of A that share each panel of B
+
+
+class Shape(NamedTuple):
+    """`batch` products of [m, k] and [k, n]. `span` is the width of B's panels if it has been packed already."""
+
+    batch: int
+    m: int
+    k: int
+    n: int
+    flip_a: bool
+    flip_b: bool
+    span: int = 0
+    is_cut: bool = False  # k will be lowered in the job
+
+    def suits(self) -> bool:
+        """XLA is the better at vectors, and at products so large that both operands must be packed."""
+        work = self.m * self.k * self.n
+        fits = 0 < self.batch <= 1024 and self.m * max(self.k, self.n) < 2**31
+        return fits and min(self[1:4]) >= 4 and work > 4096 and (work <= 2**29 or self.m <= _BAND or self.is_cut)
 
 
 @functools.lru_cache(256)
-def _job(batch: int, m: int, k: int, n: int, flip_a: bool, flip_b: bool, cores: int) -> np.ndarray:
+def _job(shape: Shape, cores: int) -> np.ndarray:
+    (batch, m, k, n, flip_a, flip_b, span, is_cut), tables = shape, Tables()
     threads = max(1, min(cores, int(2 * batch * m * k * n / _LEAST_FLOPS_PER_THREAD)))
-    tables, (a_step, k_step), wanted = (
-        Tables(),
-        (1, m) if flip_a else (k, 1),
-        1 if threads == 1 else -(-4 * threads // batch),
-    )
-    columns = pieces(n, wanted, COLUMN_UNIT if n > 4 * COLUMN_UNIT else 16)
+    wanted, (a_step, k_step) = 1 if threads == 1 else -(-4 * threads // batch), (1, m) if flip_a else (k, 1)
+    columns = pieces(n, wanted, span or (COLUMN_UNIT if n > 4 * COLUMN_UNIT else 16))
     bands = pieces(m, max(-(-m // _BAND), min(wanted // len(columns), m // 48)), 6)
     # Rows of a transposed A whose length is a power of two would evict each other, so each band is copied first.
-    copied = _COPIED_BAND if flip_a and m % (2 * _COPIED_BAND) == 0 and 64 <= k <= 2048 and n >= 64 else 0
-    if copied:
-        bands, k_step = pieces(m, m // copied), copied + 8
+    copies = flip_a and m % (2 * _COPIED_BAND) == 0 and 64 <= k <= 2048 and n >= 64 and not is_cut
+    if copies:
+        bands, k_step = pieces(m, m // _COPIED_BAND), _COPIED_BAND + 8
         columns = pieces(n, -(-wanted // len(bands)), COLUMN_UNIT)
-    fixed = {"padded_count": k if copied else 0, "row_count": 1, "c_start": 0, "adds": 0}
-    fixed |= {"taps": tables.add_narrow(np.arange(k) * k_step), "tap_count": k}
+    fixed = {"padded_count": k * copies, "row_count": 1, "c_start": 0, "adds": 0, "tap_count": k}
+    fixed["taps"] = tables.add_narrow(np.arange(k) * k_step)
     items, sources = [], list[np.ndarray]()
     for i, (low, high) in itertools.product(range(batch), bands):
-        first_row = len(sources) * k if copied else 0
-        sources.append(i * m * k + low + np.arange(k if copied else 0) * m)
-        starts = tables.add(np.array([first_row * k_step if copied else i * m * k + low * a_step, (i * m + low) * n]))
-        places = {
-            "first_padded": first_row,
-            "a_rows": starts,
-            "c_rows": starts + 1,
-            "width": high - low,
-            "b_start": i * k * n,
-        }
-        items += [Item(first_column=first, end_column=end, **places, **fixed) for first, end in columns]
-    b_row, b_column = (1, k) if flip_b and k > 1 else (n, 1)
+        first_row = len(sources) * k * copies
+        sources.append(i * m * k + low + np.arange(k * copies) * m)
+        starts = tables.add(np.array([first_row * k_step if copies else i * m * k + low * a_step, (i * m + low) * n]))
+        rows = {"first_padded": first_row, "a_rows": starts, "c_rows": starts + 1, "width": high - low}
+        items += [Item(b_start=i * k * n, first_column=a, end_column=b, **rows, **fixed) for a, b in columns]
+    b_steps = (0, 0) if span else (1, k) if flip_b and k > 1 else (n, 1)
+    copying = (_COPIED_BAND, 0, k_step, tables.add(np.concatenate(sources)), k) if copies else (0, 0, 0, 0, 0)
     most = max(item.width for item in items)
-    copying = (copied, 0, k_step, tables.add(np.concatenate(sources)), k) if copied else (0, 0, 0, 0, 0)
-    return tables.job(Header(len(items), threads, 1, 0, 0, a_step, n, b_row, b_column, *copying, most), items)
+    return tables.job(Header(len(items), threads, 1, 0, 0, a_step, n, *b_steps, *copying, most), items)
+
+
+def _library(xp: Backend, shape: Shape, *operands: Array) -> Any:
+    return xp.on_cpu and all(x.dtype == np.float32 for x in operands) and shape.suits() and availability.library(xp)
+
+
+def packed(xp: Backend, b: Array, flip_b: bool) -> Array | None:
+    """The matrix as the kernel's panels, for one that many products use. None if the kernel would not take it."""
+    b = b.T if flip_b else b
+    if not (library := _library(xp, Shape(1, 16, b.shape[0], b.shape[1], False, False), b)):
+        return None
+    lanes, span = library.machine.lanes, library.machine.span
+    whole = b.shape[1] // span * span
+    rest = xp.pad(b[:, whole:], [(0, 0), (0, -b.shape[1] % lanes)])
+    return xp.concatenate([b[:, :whole].reshape(len(b), whole // span, span).swapaxes(0, 1).ravel(), rest.ravel()])
 
 
 def product(xp: Backend, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Array | None:
     """Of two matrices, or two batches of the same size. None where another kernel is the better."""
     (m, k), n = a.shape[-2:][:: -1 if flip_a else 1], b.shape[-2 if flip_b else -1]
-    batch = a.size // max(m * k, 1)
-    if not xp.on_cpu or a.dtype != np.float32 or b.dtype != np.float32 or a.shape[:-2] != b.shape[:-2]:
+    shape = Shape(a.size // max(m * k, 1), m, k, n, flip_a, flip_b)
+    if a.shape[:-2] != b.shape[:-2] or not (library := _library(xp, shape, a, b)):
         return None
-    if not _suits(batch, m, k, n) or max(m * k, m * n) >= 2**31 or not (library := availability.library(xp)):
-        return None
-    return library.run(xp, _job(batch, m, k, n, flip_a, flip_b, settings.cores()), a, b, (*a.shape[:-2], m, n))
+    if (panels := xp.panels.get((id(b), flip_b))) is not None:
+        shape, b = shape._replace(span=library.machine.span), panels
+    return library.run(xp, _job(shape, settings.cores()), a, b, (*a.shape[:-2], m, n))
 
 
-def _suits(batch: int, m: int, k: int, n: int) -> bool:
-    """XLA is the better at vectors, and at products so large that both operands must be packed."""
-    return min(m, k, n) >= 4 and 0 < batch <= 1024 and m * k * n > 4096 and (m * k * n <= 2**29 or m <= _BAND)
+def summed_products(xp: Backend, a: Array, b: Array, count: Array) -> Array:
+    """The sum of `a[i].T @ b[i]` for each i below `count`, which is traced."""
+    shape = Shape(1, a.shape[2], a.shape[0] * a.shape[1], b.shape[2], True, False, is_cut=True)
+    if not (library := _library(xp, shape, a, b)):
+        used = (xp.arange(len(a)) < count)[:, None, None]
+        return xp.tensordot(xp.where(used, a, 0), xp.where(used, b, 0), ((0, 1), (0, 1)))
+    job = _job(shape, settings.cores())
+    is_depth = np.zeros(len(job), bool)
+    is_depth[len(Header._fields) + Item._fields.index("tap_count") + len(Item._fields) * np.arange(job[0])] = True
+    return library.run(xp, xp.where(is_depth, count * a.shape[1], job), a, b, (shape.m, shape.n))

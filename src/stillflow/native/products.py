@@ -24,6 +24,10 @@ class Machine(NamedTuple):
         return 4 if self.registers >= 32 else 2
 
     @property
+    def span(self) -> int:
+        return self.lanes * self.widest
+
+    @property
     def depth(self) -> int:
         """How many values of k a panel holds."""
         return max(128, _PANEL_BYTES // (4 * self.lanes * self.widest))
@@ -104,9 +108,10 @@ def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise:
     with code.counting(0, code.choose(b_row > 0, k_count, 0)) as k:
         for j in range(vectors):
             vector.store(panel + (k * vectors + j) * lanes, vector.load(b + k * b_row + j * lanes, j == last))
-    sums = [[code.local(vector.type) for _ in range(vectors)] for _ in range(rows)]
-    with code.counting(0, m_count, rows) as first:
-        # Rows past the end repeat the last one, so the last tile needs no code of its own.
+
+    def tile(first: Int, rows: int) -> None:
+        sums = [[code.local(vector.type) for _ in range(vectors)] for _ in range(rows)]
+        # Rows past the end repeat the last one, so few sizes of tile need code of their own.
         places = [code.least(first + i, m_count - 1) for i in range(rows)]
         starts = [a + a_of_m[m] for m in places]
         for total in (total for row in sums for total in row):
@@ -129,6 +134,21 @@ def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise:
                             total[0] = code.builder.fadd(total[0], vector.load(target, partial and is_last))
                     for target, total, is_last in targets:
                         vector.store(target, total[0], partial and is_last)
+
+    short = 2 * rows // 3 if vectors == machine.widest and not depthwise else 0
+    # The rows of the last two tiles, or of the last, go to short tiles if fewer are then wasted.
+    spare = rows - m_count + m_count // rows * rows
+    shorts = (
+        code.choose(spare.equals(rows), 0, code.least(spare // (rows - short), (m_count + short - 1) // short))
+        if short
+        else 0
+    )
+    end = (m_count + (rows - 1)) // rows * rows - shorts * rows
+    with code.counting(0, end, rows) as first:
+        tile(first, rows)
+    if short:
+        with code.counting(code.choose(end < 0, 0, end), m_count, short) as first:
+            tile(first, short)
     return code.finish()
 
 
@@ -202,7 +222,7 @@ def _emit_item(
     code: Code, machine: Machine, products: Any, job: Any, item: Any, tables: Pointer, arrays: Any, scratch: Any
 ) -> None:
     (a, b, c), (panel, padded, a_pixels, c_pixels) = arrays, scratch
-    span, turn, products = machine.lanes * machine.widest, *products
+    span, (turn, products) = machine.span, products
 
     def pick(condition: Any, first: Pointer, second: Pointer) -> Pointer:
         return Pointer(code, code.builder.select(condition, first.value, second.value), first.element)
@@ -225,9 +245,11 @@ def _emit_item(
         corner, is_turned = b + item.b_start + k * job.b_row + column * job.b_column, job.b_column > 1
         with code.when(is_turned):
             code.call(turn, corner, job.b_column, left[-1], columns, panel)
-        right = corner, code.choose(is_turned, 0, job.b_row), panel
+        vectors_used = (columns + (machine.lanes - 1)) // machine.lanes
+        ready = b + column * k_count + k * vectors_used * machine.lanes
+        right = corner, code.choose(is_turned, 0, job.b_row), pick(job.b_column > 0, panel, ready)
         result = c + c_start[0] + column, c_of_m, columns, item.adds + block
-        variant = (columns + (machine.lanes - 1)) // machine.lanes * 2 + job.depthwise
+        variant = vectors_used * 2 + job.depthwise
         for (vectors, depthwise), product in products.items():
             with code.when(variant.equals(vectors * 2 + depthwise)):
                 code.call(product, *left, *right, *result)

@@ -31,6 +31,9 @@ class Passing:
         self._has_run = False
         self._passed = self.donated + self.read + self.constants + self.arrays
 
+    def passes(self, place: int) -> bool:
+        return place in self._passed
+
     def position(self, place: int) -> int:
         """Where among the arguments this input is."""
         return self._passed.index(place)

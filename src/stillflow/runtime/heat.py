@@ -42,7 +42,7 @@ class Variant:
     """One part, or one loop, with one set of shapes and static values."""
 
     def __init__(self) -> None:
-        self.runs = 0
+        self.runs, self.seen = 0, False
         self.cost = Cost()
         self.surveyed: set[int] = set()
         self.schedule = Schedule()

@@ -10,6 +10,7 @@ import numpy as np
 from stillflow.graph.backend import NUMPY
 from stillflow.graph.inference import Partial, apply_rule
 from stillflow.ops.cells import Cell
+from stillflow.runtime import side_by_side
 from stillflow.runtime.costs import Cost
 from stillflow.runtime.failures import located
 from stillflow.runtime.resources import Claim
@@ -57,8 +58,8 @@ def interpret(steps: Sequence[tuple[Step, Frees]], values: list[Any]) -> None:
         raise located(error, step.node) from None
 
 
-def survey(steps: Sequence[tuple[Step, Frees]], values: list[Any], concrete: set[int]) -> Cost:
-    """`interpret`, for shapes that have not been seen: it checks them, and estimates the work."""
+def survey(steps: Sequence[tuple[Step, Frees]], values: list[Any], concrete: set[int] | None) -> Cost:
+    """`interpret`, for shapes that have not been seen: it checks them and, given `concrete`, estimates the work."""
     cost = Cost()
     for step, frees in steps:
         try:
@@ -68,7 +69,8 @@ def survey(steps: Sequence[tuple[Step, Frees]], values: list[Any], concrete: set
             store(step, step.call(NUMPY, *inputs), values)
         except Exception as error:
             raise located(error, step.node) from None
-        cost.count(step, inputs, [values[slot] for slot in step.outputs], not concrete.isdisjoint(step.outputs))
+        if concrete is not None:
+            cost.count(step, inputs, [values[slot] for slot in step.outputs], not concrete.isdisjoint(step.outputs))
         del inputs
         for slot in frees:
             values[slot] = None
@@ -87,7 +89,10 @@ class HostPart:
     def run(self, run: Run, values: list[Any], may_compile: bool) -> str:
         for step, frees in zip(self.steps, self._frees):
             if not step.guard or holds(step.guard, values):
-                if step.loop:
+                if len(step.company) > 1:
+                    if step is step.company[0]:
+                        side_by_side.run_all(run, step.company, values)
+                elif step.loop:
                     step.loop.run(run, values)
                 else:
                     self._run_step(run, step, values)

@@ -15,6 +15,7 @@ import numpy as np
 
 from stillflow.base import dtypes
 from stillflow.base.literals import frozen
+from stillflow.native import matrices
 from stillflow.ops.stacks import Rows, Stack
 from stillflow.ops.tensor_arrays import Elements
 from stillflow.runtime import engine
@@ -22,7 +23,7 @@ from stillflow.runtime.arguments import Kind, Spec
 from stillflow.runtime.executables import Passing
 from stillflow.runtime.failures import located
 from stillflow.runtime.runs import Run
-from stillflow.runtime.tracing import NO_FAILURE, Trace, is_traced, jax, jnp
+from stillflow.runtime.tracing import NO_FAILURE, Trace, XlaBackend, is_traced, jax, jnp
 from stillflow.runtime.whole_loops import WholeLoop, capacity
 
 _SKIPPED = np.iinfo(np.int32).min  # logged as the index of an access in a branch that was not taken
@@ -93,9 +94,10 @@ class LoopExecutable:
         with engine.tracing(loop.device):
             iteration = jax.jit(functools.partial(self._iteration, loop))
             scalars = [engine.abstract((), np.int32)] * len(buffers)
-            rows = jax.eval_shape(iteration, inputs, sources, scalars)[3]
+            panels = jax.eval_shape(functools.partial(self._panels, loop), inputs)
+            rows = jax.eval_shape(iteration, inputs, sources, scalars, panels)[3]
         self._logs = [((capacity(row.shape, row.dtype), *row.shape), row.dtype) for row in rows]
-        self._most = min([shape[0] for shape, _ in self._logs], default=2**30)
+        self._most = min([shape[0] for shape, _ in self._logs], default=64 if loop.products else 2**30)
         function = functools.partial(self._function, loop, iteration, len(inputs))
         logs = [engine.abstract(*log) for log in self._logs]
         self._compiled = engine.compile_function(
@@ -103,13 +105,23 @@ class LoopExecutable:
         )
         self._stretch = 16
 
-    def _iteration(self, loop: WholeLoop, inputs: list[Any], sources: list[Any], cursors: list[Any]) -> tuple[Any, ...]:
+    def _panels(self, loop: WholeLoop, inputs: list[Any]) -> dict[tuple[int, bool], Any]:
+        """The weights, packed once for all the iterations, by their position among the inputs."""
+        passed = [(self._passing.position(place), flip) for place, flip in loop.weights if self._passing.passes(place)]
+        return {
+            (at, flip): matrices.packed(XlaBackend(), inputs[at], flip) for at, flip in passed if inputs[at].ndim == 2
+        }
+
+    def _iteration(
+        self, loop: WholeLoop, inputs: list[Any], sources: list[Any], cursors: list[Any], panels: Any
+    ) -> Any:
         trace, slots, log, passed = Trace(loop.concrete), loop.inputs.slots, list[Any](), iter(sources)
         self._passing.bind(trace, slots, inputs)
         trace.values.update({step.inputs[0]: _Access(trace, log) for step in loop.steps if step.host})
         handles = [step.inputs[0] for step in loop.pops] + loop.tables
         for slot, spec, cursor in zip(handles, self._buffers, cursors):
             trace.values[slot] = _Access(trace, log, next(passed) if spec.kind is Kind.ARRAY else spec.value, cursor)
+        trace.xp.panels = {(id(inputs[at]), flip): packed for (at, flip), packed in panels.items()}
         trace.run(loop.steps)
         following = list(inputs)
         for place, source in zip(self._carried, loop.sources):
@@ -145,7 +157,7 @@ class LoopExecutable:
     def _function(self, loop: WholeLoop, iteration: Any, count: int, *arguments: Any) -> list[Any]:
         logs, rest = list(arguments[: len(self._logs)]), arguments[len(self._logs) :]
         inputs, sources, (most, *cursors) = list(rest[:count]), list(rest[count:-1]), list(rest[-1])
-        pops = len(loop.pops)
+        pops, panels = len(loop.pops), self._panels(loop, inputs)
         # Stacks that are popped in every iteration keep step with the count, and need no cursor of their own.
         own = [i for i, step in enumerate(loop.pops) if step.guard and self._buffers[i].kind is not Kind.ABSENT]
 
@@ -173,7 +185,7 @@ class LoopExecutable:
                 moving[own.index(i)] if i in own else start - done if i < pops else start
                 for i, start in enumerate(cursors)
             ]
-            changing, moved, failed, rows = iteration(current(changing), sources, now)
+            changing, moved, failed, rows = iteration(current(changing), sources, now, panels)
             logs = [
                 jax.lax.dynamic_update_index_in_dim(log, row, done, 0, allow_negative_indices=False)
                 for log, row in zip(logs, rows)
@@ -182,8 +194,12 @@ class LoopExecutable:
 
         start = np.int32(0), [inputs[i] for i in self._changing], [cursors[i] for i in own], NO_FAILURE, logs
         done, changing, moving, failed, logs = jax.lax.while_loop(goes_on, step, start)
-        self._own = own
-        return [*logs, *changing, jnp.stack([done, failed, *moving])]
+        self._own, totals = own, []
+        for slot, pair in zip(loop.products, self._factors):
+            a, b = (logs[x] if type(x) is int else jnp.broadcast_to(x, (self._most, *x.shape)) for x in pair)
+            before = inputs[self._passing.position(loop.inputs.places[slot])]
+            totals.append(before + matrices.summed_products(XlaBackend(), a[: self._most], b[: self._most], done))
+        return [*logs, *totals, *changing, jnp.stack([done, failed, *moving])]
 
     def __call__(self, run: Run, values: list[Any], loop: WholeLoop) -> tuple[int | None, int]:
         """Run some iterations. Gives the place of the step whose check failed, if any, and how many there were."""
@@ -195,7 +211,7 @@ class LoopExecutable:
             counts = [count for _, count in taken]
             limits = [count for step, count in zip(loop.pops, counts) if not step.guard]
             numbers = np.array(
-                [min(self._most, self._stretch if not self._logs else self._most, *limits), *counts], np.int32
+                [min(self._most, self._stretch if self._most == 2**30 else self._most, *limits), *counts], np.int32
             )
             arguments = [_borrow(*log, passing.where) for log in self._logs] + passing.arguments(values, slots)
             started = time.perf_counter()
@@ -204,7 +220,7 @@ class LoopExecutable:
             )
         logs, changing, (done, failed, *moving) = (
             outputs[: len(self._logs)],
-            outputs[len(self._logs) : -1],
+            outputs[len(self._logs) + len(loop.products) : -1],
             np.asarray(outputs[-1]).tolist(),
         )
         if done == self._stretch and time.perf_counter() - started < 0.1:
@@ -223,9 +239,8 @@ class LoopExecutable:
         for i, (stack, count) in enumerate(zip(stacks, counts)):
             if count and (used := count - left[i] if i in left else done if not loop.pops[i].guard else 0):
                 stack.drop(used)
-        for slot, pair in zip(loop.products, self._factors):
-            a, b = (np.asarray(logs[x])[:done] if type(x) is int else np.tile(x, (done, 1, 1)) for x in pair)
-            values[slot] = values[slot] + _flat(a).T @ _flat(b)
+        for slot, total in zip(loop.products, outputs[len(logs) :]):
+            values[slot] = np.asarray(total)
         self._apply_logs(run, values, loop, logs, done)
         return None, done
 
@@ -252,11 +267,7 @@ class LoopExecutable:
                 raise located(error, step.node) from None
         kept = {value for place, index, value in self._entries if index is None and type(value) is int}
         for number, buffer in enumerate(logs):
-            run.cleanups.append(functools.partial(_give_back, buffer)) if number in kept else _give_back(buffer)
-
-
-def _flat(rows: np.ndarray) -> np.ndarray:
-    return rows.reshape(rows.shape[0] * rows.shape[1], rows.shape[2])
+            run.borrowed.append(functools.partial(_give_back, buffer)) if number in kept else _give_back(buffer)
 
 
 def _top_rows(stack: Stack, spec: Spec) -> tuple[Any, int]:

@@ -79,6 +79,7 @@ class Loop:
         self.test, self.body = Program(test, used, presets), Program(body, ends, presets)
         self._tail = Program(tail, ends, presets)
         self._whole = None if first is not None or not carries else WholeLoop.of(self, test, body, condition, presets)
+        self.is_whole, self.ran_compiled = self._whole is not None, False
         self._inner_slots = [x.slot for x in carries] + [
             slot for step in steps for slot in step.outputs if slot in ends
         ]
@@ -112,6 +113,7 @@ class Loop:
                 if now != shapes:
                     variant, shapes, changes = None, now, changes + 1
                 variant, executable = whole.advance(run, values, variant)
+                self.ran_compiled = executable is not None
                 if executable is not None:
                     self._run_compiled(run, values, whole, executable)
                     variant = None

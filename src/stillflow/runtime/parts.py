@@ -20,6 +20,8 @@ from stillflow.runtime.resources import Claim
 from stillflow.runtime.runs import Run
 from stillflow.runtime.steps import Choose, Step, holds
 
+_MANY_SIGNATURES = 32
+
 
 def with_copied_state(values: list[Any]) -> list[Any]:
     """The same values, but such that running steps on them leaves the variables and random streams alone."""
@@ -93,13 +95,15 @@ class CompilablePart:
                         values[slot] = None
             elif number in variant.surveyed:
                 interpret(pairs, values)
+            elif signatures > _MANY_SIGNATURES and not variant.seen:  # these shapes may never come again
+                survey(pairs, values, None)
             else:
                 variant.cost += survey(pairs, values, self.concrete)
                 variant.surveyed.add(number)
                 variant.schedule = costs.schedule(
                     variant.cost, self.inputs.arrays + len(self.results), signatures, self.device
                 )
-        self.cost = variant.cost
+        self.cost, variant.seen = variant.cost, True
 
     def _prepare(self, values: list[Any]) -> tuple[Hashable, Callable[[], Any]]:
         specs = self.inputs.describe(values)

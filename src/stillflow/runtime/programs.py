@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from stillflow.runtime import side_by_side
 from stillflow.runtime.costs import Cost
 from stillflow.runtime.interpreter import HostPart
 from stillflow.runtime.partition import partition
@@ -29,6 +30,7 @@ class Program:
         parts, needed = list[Any](), set(self._keep)
         made_here = {slot for step in self.steps for slot in step.outputs}
         for device, steps in reversed(stretches):
+            steps = steps if device else side_by_side.loops_together(steps, self.steps)
             results, frees = [slot for step in steps for slot in step.outputs if slot in needed], []
             for step in reversed(steps):
                 touched = {*step.slots_read(), *step.outputs}

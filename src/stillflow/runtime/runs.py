@@ -21,7 +21,7 @@ class Run:
 
     _handler: Any = None  # the program's own for Ctrl-C, while ours stands in
     _interrupted: Any = None
-    _shielded = False
+    _shielded = abandoned = False
     observer: Any = None
     """If set, `observer(part, tier, started, ended)` is called after each part, with `time.perf_counter` times."""
 
@@ -29,6 +29,8 @@ class Run:
         self.runner, self.resources = runner, runner.resources
         self.deadline = time.monotonic() + timeout if timeout else None
         self.cleanups: list[Callable[[], None]] = []
+        self.borrowed = self.cleanups
+        """Cleanups that must wait for the end of the whole run."""
         self._mode = FloatMode()
 
     def __enter__(self) -> Run:
@@ -62,7 +64,7 @@ class Run:
         """Raise if the run should stop."""
         if self._interrupted is not None:
             self._deliver()
-        if self.runner.closed:
+        if self.runner.closed or self.abandoned:
             raise CancelledError.of("The session was closed while this run was going on.")
         if self.deadline is not None and time.monotonic() > self.deadline:
             raise DeadlineExceededError.of("Timed out waiting for the run to finish.")
@@ -88,6 +90,12 @@ class Run:
             function, lambda: self.runner.plan(function.outputs, function.inputs, function.control_outputs)
         )
         return plan.run(self, arguments)
+
+    def beside(self) -> Run:
+        """A context for part of this run that another thread does. Enter it in that thread."""
+        other = Run(self.runner)
+        other.deadline, other.borrowed = self.deadline, self.borrowed
+        return other
 
     def detached(self) -> Run:
         """A context for work that outlasts this run, such as a prefetching thread. Enter it in that thread."""

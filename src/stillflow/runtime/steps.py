@@ -50,6 +50,7 @@ class Step:
     host = False
     checked = False
     device = CPU
+    company: Sequence[Step] = ()  # the loops that may run at the same time as this one, and itself
 
     def __init__(self, guard: Guard, after: tuple[Step, ...]) -> None:
         self.guard, self.after = guard, after

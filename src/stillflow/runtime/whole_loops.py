@@ -47,7 +47,7 @@ def _summed_products(loop: Loop, steps: Sequence[Step]) -> dict[int, tuple[Step,
     readers = collections.Counter(
         [*(slot for step in steps for slot in step.inputs), *(x.source for x in loop.carries)]
     )
-    found = {}
+    found: dict[int, tuple[Step, Step]] = {}
     for carry in loop.carries:
         adding = producers.get(carry.source)
         if adding and adding.node.type in ("Add", "AddV2") and adding.inputs[0] == carry.slot:
@@ -78,6 +78,14 @@ class WholeLoop:
         self.sources = [x.slot if x.slot in summed else x.source for x in loop.carries]
         factors = [slot for pair in self.products.values() for slot in pair]
         self.inputs = Inputs(self.steps, concrete, presets, self.carried + self.sources + factors)
+        right = {(x.inputs[1], x.op.transpose_b): None for x in self.steps if x.node.type == "MatMul"}
+        changing = {*self.carried, *self.inputs.written}
+        self.weights = [
+            (self.inputs.places[slot], flip)
+            for slot, flip in right
+            if slot in self.inputs.places and slot not in changing
+        ]
+        """The places among the inputs of matrices that every iteration multiplies by, and whether transposed."""
         self.pops = [step for step in body if is_pop(step)]
         self.tables = list({step.inputs[0]: None for step in body if is_read(step)})
         roles = self.carried, self.sources, self.inputs.static, [condition], list(self.products), factors
