@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
+import itertools
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,3 +28,89 @@ class Substr(Op):
 
     def kernel(self, xp: Backend, input: Array, pos: Array, length: Array) -> Array:
         return np.frompyfunc(self.part, 3, 1)(input, pos, length)
+
+
+def tokens_as_sparse(rows: Sequence[Sequence[Any]], dtype: Any = object) -> list[np.ndarray]:
+    """The indices, values and shape of a matrix whose rows have these entries."""
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    places = np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
+    values = np.fromiter(itertools.chain.from_iterable(rows), dtype, len(owners))
+    return [np.stack([owners, places], 1), values, np.array([len(rows), lengths.max(initial=0)])]
+
+
+class _Split(Op):
+    differentiable = False
+
+    def infer(self, input: Partial, separator: Partial) -> list[Dims]:
+        input.ranked(1)
+        separator.ranked(0)
+        return [(None, 2), (None,), (2,)]
+
+    def kernel(self, xp: Backend, input: Array, separator: Array) -> list[Array]:
+        return tokens_as_sparse([self.split(text, separator.item()) for text in input.tolist()])
+
+
+@op("input: string, delimiter: string -> indices: int64, values: string, shape: int64")
+class StringSplit(_Split):
+    skip_empty: bool = True
+
+    def split(self, text: bytes, delimiters: bytes) -> list[bytes]:
+        if not delimiters or not text:
+            return [text[i : i + 1] for i in range(len(text))]
+        if len(delimiters) > 1:
+            text = text.translate(bytes.maketrans(delimiters, delimiters[:1] * len(delimiters)))
+        tokens = text.split(delimiters[:1])
+        return list(filter(None, tokens)) if self.skip_empty else tokens
+
+
+@op("input: string, sep: string -> indices: int64, values: string, shape: int64")
+class StringSplitV2(_Split):
+    maxsplit: int = -1
+
+    def split(self, text: bytes, sep: bytes) -> list[bytes]:
+        tokens = text.split(sep or None, self.maxsplit) if self.maxsplit else [text]
+        # TF: once it has made `maxsplit` splits at white space, the rest is a token even if it is empty.
+        return tokens + [b""] * (not sep and len(tokens) == self.maxsplit)
+
+
+def substr(input: TensorLike, pos: TensorLike, len: TensorLike, name: str | None = None, unit: str = "BYTE") -> Tensor:
+    """Up to `len` units of each string, from `pos` on."""
+    return raw.Substr(input, pos, len, unit=unit, name=name)
+
+
+def _check_result_type(result_type: str) -> None:
+    if result_type != "SparseTensor":
+        raise ValueError(f"result_type must be 'SparseTensor', not {result_type!r}: stillflow has no ragged tensors.")
+
+
+def string_split(
+    source: TensorLike,
+    sep: Any = None,
+    skip_empty: bool = True,
+    delimiter: Any = None,
+    result_type: str = "SparseTensor",
+    name: str | None = None,
+) -> SparseTensor:
+    """Split a vector of strings at any of the bytes of `sep`, a space by default, or into bytes if it is empty."""
+    _check_result_type(result_type)
+    sep = renamed(sep=sep, delimiter=delimiter)
+    with name_scope(name, "StringSplit", [source]):
+        sep = convert_to_tensor(" " if sep is None else sep, dtypes.string)
+        return SparseTensor(*raw.StringSplit(convert_to_tensor(source, dtypes.string), sep, skip_empty=skip_empty))
+
+
+def split(
+    input: Any = None,
+    sep: Any = None,
+    maxsplit: int = -1,
+    result_type: str = "SparseTensor",
+    source: Any = None,
+    name: str | None = None,
+) -> SparseTensor:
+    """Split a vector of strings as Python's `split` does."""
+    _check_result_type(result_type)
+    input = renamed(input=input, source=source)
+    with name_scope(name, "StringSplit", [input]):
+        input, sep = convert_to_tensor(input, name="input"), convert_to_tensor("" if sep is None else sep)
+        return SparseTensor(*raw.StringSplitV2(input, sep, maxsplit=maxsplit))

@@ -18,5 +18,6 @@ from stillflow.tf._root.math import *  # noqa: E402
 from stillflow.tf._root.random import *  # noqa: E402
 from stillflow.tf._root.sparse import *  # noqa: E402
 from stillflow.tf._root.state import *  # noqa: E402
+from stillflow.tf._root.strings import *  # noqa: E402
 
 __version__ = VERSION = "1.15.5"

@@ -32,3 +32,4 @@ from stillflow.base.dtypes import (
 )
 from stillflow.ops.casts import cast, saturate_cast
 from stillflow.ops.complex_numbers import complex
+from stillflow.ops.number_text import as_string

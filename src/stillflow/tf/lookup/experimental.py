@@ -1,0 +1,3 @@
+"""`tf.lookup.experimental`."""
+
+from stillflow.lib.lookup.tables import DenseHashTable
