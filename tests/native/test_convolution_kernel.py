@@ -40,7 +40,7 @@ def test_random_shapes_at_each_vector_width(machine, monkeypatch):
 
 def test_a_kernel_that_fails_its_self_test_is_replaced(tier, monkeypatch):
     monkeypatch.setattr(availability, "_found", {})
-    monkeypatch.setattr(Library, "run", lambda self, xp, job, a, b, shape: xp.zeros(shape, np.float32))
+    monkeypatch.setattr(Library, "run", lambda self, xp, job, inputs, shape: xp.zeros(shape, np.float32))
     x = tf.placeholder(tf.float32, [1, 31, 29, 8])
     y = tf.nn.conv2d(x, tf.ones([3, 3, 8, 8]), 1, "VALID")
     with tf.Session() as sess:

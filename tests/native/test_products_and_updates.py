@@ -20,7 +20,7 @@ def test_random_products_at_each_vector_width(machine):
         m = 256 if rng.integers(4) == 0 else m
         a, b = rng.standard_normal((batch, m, k), np.float32), rng.standard_normal((batch, k, n), np.float32)
         given = [x.swapaxes(1, 2) if flip else x for x, flip in zip((a, b), flips)]
-        product = library.run(NUMPY, matrices._job(matrices.Shape(batch, m, k, n, *flips), 3), *given, (batch, m, n))
+        product = library.run(NUMPY, matrices._job(matrices.Shape(batch, m, k, n, *flips), 3), given, (batch, m, n))
         np.testing.assert_allclose(product, a @ b, atol=1e-3, err_msg=str((batch, m, k, n, flips)))
 
 

@@ -84,3 +84,10 @@ def test_nan_is_never_the_largest():
 def test_a_window_a_little_too_large_gives_an_empty_image_when_run():
     x = tf.placeholder_with_default(tf.ones([1, 2, 4, 1]), None)
     return run([nn.conv2d(x, tf.ones([3, 3, 1, 2]), 1, "VALID"), nn.max_pool(x, 3, 1, "VALID")])
+
+
+@recorded
+def test_batch_norm_of_many_pixels_far_from_zero():
+    x = tf.constant(np.cos(np.arange(4 * 30 * 30 * 19) ** 1.1).reshape(4, 30, 30, 19) + 10, tf.float32)
+    y, mean, variance = nn.fused_batch_norm(x, tf.ones(19), tf.zeros(19))
+    return run([mean, variance, y[0, 0] + 10, tf.gradients(y**3, x)[0][0, 0] + 100])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import re
 import threading
@@ -21,6 +22,10 @@ from stillflow.graph.tensor import Tensor
 
 GRAPH_DEF_VERSION = 134
 _NODE_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
+
+
+if gc.get_threshold()[0] in (700, 2000):  # Python's own settings, at which a third of building is collecting
+    gc.set_threshold(20_000)
 
 
 class Graph(Scoped):

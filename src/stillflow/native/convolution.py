@@ -141,7 +141,7 @@ def _forward_job(g: Geometry) -> np.ndarray:
 
 
 def forward(xp: Backend, library: Any, g: Geometry, images: Array, filters: Array) -> Array:
-    return library.run(xp, _forward_job(g), images, filters, (g.batch, *g.out, g.filters))
+    return library.run(xp, _forward_job(g), (images, filters), (g.batch, *g.out, g.filters))
 
 
 class _Phase(NamedTuple):
@@ -199,7 +199,7 @@ def input_gradient(xp: Backend, library: Any, g: Geometry, dy: Array, filters: A
     job, order = _input_gradient_job(g)
     by_tap = filters.reshape(math.prod(g.window), g.channels, -1)
     by_tap = xp.take(by_tap, order if order.size else np.zeros(1, np.int32), 0, mode="clip")
-    return library.run(xp, job, dy, by_tap.swapaxes(1, 2), (g.batch, *g.size, g.channels))
+    return library.run(xp, job, (dy, by_tap.swapaxes(1, 2)), (g.batch, *g.size, g.channels))
 
 
 @functools.lru_cache(256)
@@ -232,5 +232,5 @@ def _filter_gradient_job(g: Geometry) -> tuple[np.ndarray, int]:
 def filter_gradient(xp: Backend, library: Any, g: Geometry, images: Array, dy: Array) -> Array:
     job, copies = _filter_gradient_job(g)
     shape = (*g.window, g.channels, 1 if g.depthwise else g.filters)
-    sums = library.run(xp, job, images, dy, (copies, *shape))
+    sums = library.run(xp, job, (images, dy), (copies, *shape))
     return functools.reduce(operator.add, [sums[i] for i in range(copies)])

@@ -28,6 +28,13 @@ class Update(NamedTuple):
     buckets: int  # of the hash table of indices
 
 
+class Sums(NamedTuple):
+    tasks: int
+    threads: int
+    rows: int
+    width: int
+
+
 class Header(NamedTuple):
     tasks: int
     threads: int

@@ -103,12 +103,14 @@ class Library:
         chosen = Machine(*(machine or host_machine()))
         return cls(products.kernel(chosen), chosen, "products")
 
-    def run(self, xp: Backend, job: np.ndarray, a: Array, b: Array, shape: tuple[int, ...]) -> Array:
-        """The array C, of `shape`, that `job` makes of `a` and `b`."""
+    def run(self, xp: Backend, job: Array, inputs: Sequence[Array], shape: tuple[int, ...]) -> Array:
+        """Run a kernel that has one result, of `shape`."""
         if xp.traced:
-            return xp.jax.ffi.ffi_call(self._registered(xp.jax), xp.jax.ShapeDtypeStruct(shape, np.float32))(job, a, b)
+            return xp.jax.ffi.ffi_call(self._registered(xp.jax), xp.jax.ShapeDtypeStruct(shape, np.float32))(
+                job, *inputs
+            )
         result = np.empty(shape, np.float32)
-        self._call([job, a, b], [result])
+        self._call([job, *inputs], [result])
         return result
 
     def change(self, xp: Backend, inputs: Sequence[Array], cells: Sequence[Any]) -> None:

@@ -87,7 +87,7 @@ def product(xp: Backend, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Arra
         return None
     if (panels := xp.panels.get((id(b), flip_b))) is not None:
         shape, b = shape._replace(span=library.machine.span), panels
-    return library.run(xp, _job(shape, settings.cores()), a, b, (*a.shape[:-2], m, n))
+    return library.run(xp, _job(shape, settings.cores()), (a, b), (*a.shape[:-2], m, n))
 
 
 def summed_products(xp: Backend, a: Array, b: Array, count: Array) -> Array:
@@ -99,4 +99,4 @@ def summed_products(xp: Backend, a: Array, b: Array, count: Array) -> Array:
     job = _job(shape, settings.cores())
     is_depth = np.zeros(len(job), bool)
     is_depth[len(Header._fields) + Item._fields.index("tap_count") + len(Item._fields) * np.arange(job[0])] = True
-    return library.run(xp, xp.where(is_depth, count * a.shape[1], job), a, b, (shape.m, shape.n))
+    return library.run(xp, xp.where(is_depth, count * a.shape[1], job), (a, b), (shape.m, shape.n))

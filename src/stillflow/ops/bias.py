@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from stillflow.graph.authoring import *
+from stillflow.native import summing
 from stillflow.ops.reductions import sum_over
 from stillflow.ops.reshaping import rank, reshape, shape
 
@@ -24,6 +25,10 @@ def per_channel(xp: Backend, combine: Any, x: Array, vector: Array, axis: int = 
 
 def channel_sums(xp: Backend, x: Array, axis: int = -1) -> Array:
     """The sum over every axis but `axis`, which is 1 or -1."""
+    if axis == -1 and xp.traced and x.ndim > 2:  # a product would want a reshaped copy of x
+        zeros = xp.zeros(x.shape[-1], x.dtype)
+        if found := summing.sums_and_products(xp, x, x, zeros, zeros):
+            return found[0]
     if axis == -1:
         return sum_over(xp, x, tuple(range(x.ndim - 1)))
     return sum_over(xp, sum_over(xp, x.reshape(*x.shape[:2], math.prod(x.shape[2:])), (2,)), (0,))

@@ -8,12 +8,13 @@ import numpy as np
 
 from stillflow.graph.authoring import *
 from stillflow.graph.generated import wrapper
+from stillflow.native import summing
 from stillflow.ops.bias import channel_sums, per_channel
 from stillflow.ops.casts import cast
 from stillflow.ops.pooling import window_sums
 from stillflow.ops.reductions import widened
 from stillflow.ops.reshaping import reshape
-from stillflow.ops.windows import slide
+from stillflow.ops.windows import slide, strided
 
 _IMAGES = types(dtypes.float16, dtypes.bfloat16, dtypes.float32)
 _SINGLE = types(dtypes.float32)
@@ -35,8 +36,23 @@ class _BatchNorm(Op):
         channels = same_size(dims[self.axis], *(vector.ranked(1)[0] for vector in vectors))
         return replaced(dims, self.axis % 4, channels), (channels,)
 
-    def means(self, xp: Backend, x: Array) -> Array:
-        return channel_sums(xp, x, self.axis) / np.float32(x.size // max(x.shape[self.axis], 1))
+    def sums(self, xp: Backend, a: Array, b: Array, p: Array, q: Array) -> tuple[Array, Array]:
+        """Per channel, the sums of `a - p` and of `(a - p) * (b - q)`."""
+        if self.axis == -1 and (found := summing.sums_and_products(xp, a, b, p, q)):
+            return found
+        a, b = (per_channel(xp, xp.subtract, x, by, self.axis) for x, by in ((a, p), (b, q)))
+        return channel_sums(xp, a, self.axis), channel_sums(xp, a * b, self.axis)
+
+    def moments(self, xp: Backend, x: Array, count: Any) -> tuple[Array, Array]:
+        """In one pass. Measured from the mean of a few pixels, the two terms of the variance do not cancel."""
+        pixels = x.reshape(-1, x.shape[-1]) if self.axis == -1 and x.size else None
+        rough = (
+            channel_sums(xp, x, self.axis) / count
+            if pixels is None
+            else strided(xp, pixels, [slice(0, None, len(pixels) // 64 | 1)]).mean(0)
+        )
+        error, squares = (total / count for total in self.sums(xp, x, x, rough, rough))
+        return rough + error, xp.maximum(squares - error * error, 0)
 
     def scaled(self, xp: Backend, x: Array, factors: Array, offsets: Array) -> Array:
         return per_channel(xp, xp.add, per_channel(xp, xp.multiply, x, factors, self.axis), offsets, self.axis)
@@ -49,11 +65,11 @@ class _Forward(_BatchNorm):
 
     def kernel(self, xp: Backend, x: Array, scale: Array, offset: Array, mean: Array, variance: Array) -> list[Array]:
         x, unbiased = widened(x), variance
-        mean = self.means(xp, x) if self.is_training else mean
-        centred = per_channel(xp, xp.subtract, x, mean, self.axis)
         if self.is_training:
-            count, variance = x.size // max(len(scale), 1), self.means(xp, centred * centred)
-            unbiased = variance * np.float32(count / max(count - 1, 1))
+            count = np.float32(x.size // max(len(scale), 1))
+            mean, variance = self.moments(xp, x, count)
+            unbiased = variance * (count / max(count - 1, np.float32(1)))
+        centred = per_channel(xp, xp.subtract, x, mean, self.axis)
         y = self.scaled(xp, centred, scale / xp.sqrt(variance + np.float32(self.epsilon)), offset)
         return [y, mean, unbiased, mean, variance, np.float32(0)][: len(self.node.outputs)]
 
@@ -73,7 +89,8 @@ class _Backward(_BatchNorm):
     def kernel(self, xp: Backend, dy: Array, x: Array, scale: Array, mean: Array, variance: Array, *_: Any) -> Any:
         dy, centred = widened(dy), per_channel(xp, xp.subtract, widened(x), mean, self.axis)
         inverse = 1 / xp.sqrt(variance + np.float32(self.epsilon))
-        doffset, dscale = channel_sums(xp, dy, self.axis), channel_sums(xp, dy * centred, self.axis) * inverse
+        doffset, dscale = self.sums(xp, dy, widened(x), xp.zeros_like(mean), mean)
+        dscale = dscale * inverse
         if self.is_training and x.size:
             share = np.float32(-len(scale) / x.size)
             dy = dy + self.scaled(xp, centred, dscale * inverse * share, doffset * share)

@@ -96,7 +96,7 @@ def only_sums_for_updates(node: Operation, consumers: Any) -> bool:
 
     if node.type != "Unique" or (summing := only(node.outputs[1], "UnsortedSegmentSum")) is None:
         return False
-    update, count = only(summing.outputs[0], "SparseApply"), list(summing.inputs)[2].op
+    update, count = only(summing.outputs[0], "SparseApply"), summing._inputs[-1].op
     if update is None or node.outputs[0] not in update._inputs or count.type != "StridedSlice":
         return False
     sizes = count._inputs[0].op

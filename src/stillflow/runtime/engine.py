@@ -156,10 +156,19 @@ def abstract(shape: Sequence[int], dtype: Any) -> Any:
     return jax.ShapeDtypeStruct(tuple(shape), dtype)
 
 
-def aligned_zeros(shape: Sequence[int], dtype: Any) -> np.ndarray:
+def staged(array: np.ndarray) -> np.ndarray:
+    """XLA copies an array that is not aligned, and for a large one wakes another thread to do it. This is quicker."""
+    if array.nbytes < 2**16 or (array.ctypes.data % 64 == 0 and array.flags.c_contiguous):
+        return array
+    copy = aligned(array.shape, array.dtype, np.empty)
+    copy[...] = array
+    return copy
+
+
+def aligned(shape: Sequence[int], dtype: Any, make: Any = np.zeros) -> np.ndarray:
     """An array that XLA can read where it is, without a copy."""
     size = math.prod(shape) * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    memory = make(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 

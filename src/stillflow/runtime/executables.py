@@ -28,7 +28,7 @@ class Passing:
         )
         self.written = [place for place, spec in enumerate(specs) if spec.kind is Kind.WRITTEN]
         self.streams = [place for place, spec in enumerate(specs) if spec.kind is Kind.STREAM]
-        self._has_run = False
+        self._has_run, self._stage = False, engine.staged if self.where.platform == "cpu" else np.asarray
         self._passed = self.donated + self.read + self.constants + self.arrays
 
     def passes(self, place: int) -> bool:
@@ -62,7 +62,7 @@ class Passing:
         arguments = [engine.resident(values[slots[place]], self.where, True) for place in self.donated]
         arguments += [engine.resident(values[slots[place]], self.where) for place in self.read]
         arguments += [engine.resident_constant(values[slots[place]], self.where) for place in self.constants]
-        arguments += [values[slots[place]] for place in self.arrays]
+        arguments += [self._stage(values[slots[place]]) for place in self.arrays]
         if self.streams:
             arguments.append(np.array([values[slots[place]].state for place in self.streams]))
         return arguments

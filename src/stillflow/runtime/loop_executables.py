@@ -301,7 +301,7 @@ def _all_rows(table: Elements, spec: Spec) -> tuple[Any, int]:
     """The elements as one padded array, and their number. It is made once, however many calls the loop takes."""
     writes, rows = table.packed
     if writes != table.writes or rows.shape != spec.shape:
-        rows = engine.aligned_zeros(spec.shape, spec.dtype)
+        rows = engine.aligned(spec.shape, spec.dtype)
         for index, item in enumerate(table.items):
             if item is not None:
                 rows[index] = item
