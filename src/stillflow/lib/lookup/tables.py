@@ -12,7 +12,7 @@ from stillflow.graph.conversion import convert_to_tensor
 from stillflow.graph.defaults import add_to_collection, colocate_with, init_scope, name_scope
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.operation import Operation
-from stillflow.graph.tensor import Operand, Tensor
+from stillflow.graph.tensor import Tensor
 from stillflow.lib.saving.saveables import SaveableObject, SaveSpec
 
 
@@ -54,8 +54,8 @@ class LookupInterface:
         raise NotImplementedError
 
     def _checked_keys(self, keys: Any) -> Any:
-        values = keys.values if isinstance(keys, SparseTensor) else keys
-        if isinstance(values, Operand) and values.dtype.base_dtype != self.key_dtype:
+        values: Any = keys.values if isinstance(keys, SparseTensor) else keys
+        if isinstance(getattr(values, "dtype", None), DType) and values.dtype.base_dtype != self.key_dtype:
             raise TypeError(f"Signature mismatch. Keys must be dtype {self.key_dtype!r}, got {values.dtype!r}.")
         return values
 

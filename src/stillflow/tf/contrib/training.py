@@ -1,6 +1,14 @@
 """`tf.contrib.training`."""
 
 from stillflow.formats.state_files import checkpoints_iterator, wait_for_new_checkpoint
+from stillflow.lib.harness.evaluation import (
+    StopAfterNEvalsHook,
+    SummaryAtEndHook,
+    evaluate_once,
+    evaluate_repeatedly,
+    get_or_create_eval_step,
+)
+from stillflow.lib.harness.training_loops import train
 from stillflow.lib.slim.hparams import HParams, parse_values
 from stillflow.lib.slim.training import (
     add_gradients_summaries,

@@ -34,4 +34,5 @@ from stillflow.lib.train.schedules import (
     polynomial_decay,
 )
 from stillflow.tf.train._files import *
+from stillflow.tf.train._harness import *
 from stillflow.tf.train._inputs import *

@@ -1,5 +1,6 @@
 """`slim.learning`."""
 
+from stillflow.lib.harness.training_loops import slim_train as train, train_step
 from stillflow.lib.slim.training import (
     add_gradients_summaries,
     clip_gradient_norms,

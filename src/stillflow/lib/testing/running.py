@@ -1,0 +1,134 @@
+"""Running test files, their folders, and the decorators and stubs that they use."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+import unittest
+from collections.abc import Callable
+from typing import Any, NoReturn
+from unittest import mock
+
+from absl.testing import absltest
+
+from stillflow.graph.defaults import device
+from stillflow.lib import command_line
+from stillflow.session.local_devices import is_gpu_available
+
+
+def main(argv: list[str] | None = None) -> NoReturn:
+    """Run the tests of the main module, and exit."""
+    command_line.run(lambda words: absltest.main(argv=words), argv)
+
+
+@functools.cache
+def get_temp_dir() -> str:
+    """A folder for this process's tests, which is removed when it exits."""
+    folder = tempfile.mkdtemp(dir=os.environ.get("TEST_TMPDIR"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def is_built_with_rocm() -> bool:
+    return False
+
+
+def assert_equal_graph_def(
+    actual: Any, expected: Any, checkpoint_v2: bool = False, hash_table_shared_name: bool = False
+) -> None:
+    """The two graphs have the same nodes, in any order. The two flags excuse random names, and there are none here."""
+    found, wanted = ({node.name: node for node in graph.node} for graph in (actual, expected))
+    for name in sorted(found.keys() | wanted.keys()):
+        if found.get(name) != wanted.get(name):
+            raise AssertionError(
+                f"The graphs differ at node {name!r}: expected {wanted.get(name)}, got {found.get(name)}"
+            )
+
+
+class StubOutForTesting:
+    """Replaces attributes until it is told to put them back."""
+
+    def __init__(self) -> None:
+        self._plain, self._smart = contextlib.ExitStack(), contextlib.ExitStack()
+
+    def __enter__(self) -> StubOutForTesting:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.CleanUp()
+
+    def Set(self, parent: Any, child_name: str, new_child: Any) -> None:
+        self._plain.enter_context(mock.patch.object(parent, child_name, new_child))
+
+    def SmartSet(self, obj: Any, attr_name: str, new_attr: Any) -> None:
+        self._smart.enter_context(mock.patch.object(obj, attr_name, new_attr))
+
+    def UnsetAll(self) -> None:
+        self._plain.close()
+
+    def SmartUnsetAll(self) -> None:
+        self._smart.close()
+
+    def CleanUp(self) -> None:
+        self.SmartUnsetAll()
+        self.UnsetAll()
+
+
+def run_deprecated_v1(func: Any = None) -> Any:
+    """Marks a test as one for graphs. They all are here."""
+    return run_deprecated_v1 if func is None else func
+
+
+deprecated_graph_mode_only = run_all_in_graph_and_eager_modes = run_deprecated_v1
+
+
+def run_v1_only(reason: str, func: Any = None) -> Any:
+    return run_deprecated_v1(func)
+
+
+def run_v2_only(func: Any = None) -> Any:
+    return run_v2_only if func is None else unittest.skip("The test is for TensorFlow 2.")(func)
+
+
+def run_gpu_only(func: Any = None) -> Any:
+    return run_gpu_only if func is None else unittest.skipUnless(is_gpu_available(), "The test needs a GPU.")(func)
+
+
+run_cuda_only = run_gpu_only
+
+
+def run_in_graph_and_eager_modes(
+    func: Any = None,
+    config: Any = None,
+    use_gpu: bool = True,
+    reset_test: bool = True,
+    assert_no_eager_garbage: bool = False,
+) -> Any:
+    """Runs a test once, with a default session. The last two arguments are about the eager run, which is left out."""
+
+    def decorate(test: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(test)
+        def in_session(self: Any, *args: Any, **kwargs: Any) -> None:
+            with self.test_session(config=config, use_gpu=use_gpu):
+                test(self, *args, **kwargs)
+
+        return in_session
+
+    return decorate if func is None else decorate(func)
+
+
+def on_device(use_gpu: bool) -> Any:
+    """Puts ops on the GPU if that is asked for and there is one, and otherwise on the CPU."""
+    return device("/device:GPU:0" if use_gpu and is_gpu_available() else "/device:CPU:0")
+
+
+def use_gpu() -> Any:
+    return on_device(True)
+
+
+def force_cpu() -> Any:
+    return on_device(False)
