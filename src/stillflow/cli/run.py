@@ -6,6 +6,7 @@ import os
 import sys
 from typing import NamedTuple, NoReturn
 
+from stillflow.base import releases
 from stillflow.launch import scripts
 
 
@@ -24,6 +25,9 @@ OPTIONS = {
     "--nondeterministic": Option(
         "STILLFLOW_NONDETERMINISTIC", (), "On a GPU, allow results that vary from run to run."
     ),
+    "--python": Option("STILLFLOW_PYTHON", ("auto", "2", "3"), "The dialect of the program's files."),
+    "--tensorflow": Option("STILLFLOW_TENSORFLOW", ("VERSION",), "The release it was written for, such as 0.12."),
+    "--no-pickles": Option("STILLFLOW_NO_PICKLES", (), "Let np.load refuse files that hold pickles."),
     "--traceback": Option("STILLFLOW_TRACEBACK", ("short", "full"), "With `full`, show stillflow's own frames too."),
 }
 _USAGE = "usage: stillflow run [options] (SCRIPT | -m MODULE | -c COMMAND | -) [arguments]"
@@ -58,7 +62,10 @@ def main(words: list[str]) -> None:
         option = OPTIONS[flag]
         if option.choices and not has_value and words:
             value = words.pop(0)
-        if value not in (option.choices or ("",)):
+        if option.choices == ("VERSION",):
+            if releases.parse(value) is None:
+                _refuse(f"{flag} takes a release from 0.5 to 1.15, not {value!r}.")
+        elif value not in (option.choices or ("",)):
             _refuse(f"{flag} takes {' or '.join(option.choices) or 'no value'}, not {value!r}.")
         os.environ[option.variable] = value or "1"
     if not words:

@@ -34,9 +34,13 @@ class _Aliases:
 _HOOK: Any = _Aliases()
 
 
+def is_installed() -> bool:
+    return _HOOK in sys.meta_path
+
+
 def install() -> None:
     loaded = sys.modules.get("tensorflow")
     if loaded is not None and loaded.__name__ != "stillflow.tf":
         raise RuntimeError("TensorFlow itself has already been imported. Call stillflow.install() before that.")
-    if _HOOK not in sys.meta_path:
+    if not is_installed():
         sys.meta_path.insert(0, _HOOK)

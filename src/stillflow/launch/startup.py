@@ -5,7 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
-from stillflow.launch import aliases
+from importlib.machinery import ModuleSpec
+from types import CodeType
+from typing import Any
+
+from stillflow.launch import aliases, imports, loading, ownership, sources
 
 _CHILDREN = os.path.join(os.path.dirname(__file__), "children")
 
@@ -28,7 +32,36 @@ def activate() -> None:
     # OpenBLAS's idle threads spin, by default for long enough to take the cores from XLA's. It reads this on import.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     aliases.install()
+    loading.install()
+    imports.install()
+
+
+class _MainScript:
+    """Takes over `python script.py` for a script that needs rewriting.
+
+    Python first asks the path hooks whether the script is an archive. If one says yes, it runs `__main__` from there.
+    """
+
+    def __init__(self, entry: str) -> None:
+        self.path = os.path.abspath(entry)
+        if sys.argv[0] in ("", "-c", "-m", "-") or self.path != os.path.abspath(sys.argv[0]):
+            raise ImportError("not the main script")
+        sys.path_hooks.remove(_MainScript)  # type: ignore[arg-type]
+        is_candidate = self.path.endswith(".py") and os.path.isfile(self.path) and ownership.is_old(self.path)
+        if not is_candidate or not loading.needs_rewriting(sources.read(self.path), self.path):
+            raise ImportError("Python can run it as it is")
+
+    def find_spec(self, name: str, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == "__main__" else None  # type: ignore[arg-type]
+
+    def get_code(self, name: str) -> CodeType:
+        sys.path_importer_cache[self.path] = None  # type: ignore[assignment]
+        program = "__import__('stillflow.launch.scripts').launch.scripts.run(__import__('sys').argv[:])"
+        return compile(program, "<frozen stillflow>", "exec")
 
 
 def at_interpreter_start() -> None:
-    activate()
+    """What a child of `stillflow run` does, and any Python in an environment where stillflow is enabled."""
+    if not aliases.is_installed():
+        activate()
+        sys.path_hooks.insert(0, _MainScript)  # type: ignore[arg-type]

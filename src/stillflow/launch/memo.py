@@ -1,0 +1,57 @@
+"""Keeps translations and findings between runs, in the user's private cache."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import marshal
+import os
+import sys
+import zlib
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from stillflow.base import settings
+
+T = TypeVar("T")
+
+
+@functools.cache
+def _folder() -> str | None:
+    """None if there is no cache, or if others could write code into it."""
+    folder = settings.cache_folder("python")
+    if folder is None:
+        return None
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return None
+    is_private = not hasattr(os, "getuid") or (status.st_uid == os.getuid() and not status.st_mode & 0o022)
+    return str(folder) if is_private else None
+
+
+@functools.cache
+def _our_version() -> tuple[Any, ...]:
+    here = os.path.dirname(__file__)
+    files = [entry for folder in (here, os.path.join(here, "python2")) for entry in os.scandir(folder)]
+    return sys.version, max(entry.stat().st_mtime_ns for entry in files if entry.name.endswith(".py"))
+
+
+def remembered(key: str, inputs: Hashable, compute: Callable[[], T]) -> T:
+    """What `compute` gives. One result is kept for each key, and used for as long as the inputs stay equal."""
+    folder = _folder()
+    if folder is None:
+        return compute()
+    stamp = (key, inputs, _our_version())
+    path = os.path.join(folder, f"{zlib.crc32(os.fsencode(key)):08x}.{sys.implementation.cache_tag}")
+    with contextlib.suppress(OSError, ValueError, EOFError, TypeError), open(path, "rb") as file:
+        kept_stamp, value = marshal.loads(file.read())
+        if kept_stamp == stamp:
+            return value
+    value = compute()
+    with contextlib.suppress(OSError):
+        with open(draft := f"{path}.{os.getpid()}", "wb") as sink:
+            sink.write(marshal.dumps((stamp, value)))
+        os.replace(draft, path)
+    return value

@@ -1,0 +1,61 @@
+"""Which files are old code: the user's own, and the installed libraries of TensorFlow 1's day."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from types import FrameType
+
+OLD_LIBRARIES = frozenset(
+    """baselines bert cleverhans edward graph_nets keras_applications keras_preprocessing lucid nets object_detection
+    prettytensor seq2seq sonnet stable_baselines sugartensor tensorflow_hub tensorlayer tensorpack tf_slim tf_unet tffm
+    tflearn tfsnippet trfl zhusuan""".split()  # noqa: SIM905
+)
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD = (os.path.dirname(os.__file__) + os.sep, "<frozen ", "<__array_function__")
+_INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+PYTHON_2_MARK = "__python2__"
+"""A name among the builtins of translated modules."""
+
+
+@functools.cache
+def installed_package(path: str) -> str | None:
+    """The installed package that holds this file, if one does."""
+    for folder in _INSTALLED:
+        if folder in path:
+            return path.rpartition(folder)[2].split(os.sep)[0].removesuffix(".py")
+    return None
+
+
+def _is_old_keras(path: str) -> bool:
+    backend = os.path.join(path.rpartition(f"{os.sep}keras{os.sep}")[0], "keras", "backend", "tensorflow_backend.py")
+    return os.path.exists(backend)
+
+
+@functools.cache
+def is_old(path: str) -> bool:
+    package = installed_package(path)
+    if package is None:
+        return not path.startswith((_OURS, *_STANDARD))
+    also = os.environ.get("STILLFLOW_OLD_PACKAGES", "").split(",")
+    return package in OLD_LIBRARIES or package in also or (package == "keras" and _is_old_keras(path))
+
+
+def runs_old_code(frame: FrameType) -> bool:
+    name = frame.f_code.co_filename
+    if name.startswith("<"):  # made by `exec`, on behalf of the module whose globals it has
+        name = frame.f_globals.get("__file__") or ("" if frame.f_globals.get("__name__") == "__main__" else _OURS)
+    return is_old(name)
+
+
+def caller() -> FrameType:
+    """The innermost frame that is not ours."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_OURS):
+        frame = frame.f_back
+    return frame
+
+
+def called_from_python_2() -> bool:
+    return PYTHON_2_MARK in caller().f_builtins

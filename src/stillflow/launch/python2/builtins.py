@@ -1,0 +1,183 @@
+"""The builtins that translated modules see."""
+
+from __future__ import annotations
+
+import builtins
+import decimal
+import functools
+import importlib
+import io
+import itertools
+import math
+import operator
+import sys
+from collections.abc import Callable
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from stillflow.launch import ownership, sources
+from stillflow.launch.python2 import files, operators
+from stillflow.launch.python2.text import Bytes, as_bytes, as_text
+
+
+def _standing_for(name: str, kinds: tuple[type, ...], make: Callable[..., Any], base: type = object) -> type:
+    """A class whose instances are those of `kinds`, and which calls `make`. Its subclasses are ordinary."""
+
+    class Kind(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, kinds) if cls is result else super().__instancecheck__(value)
+
+        def __subclasscheck__(cls, other: type) -> bool:
+            return issubclass(other, kinds) if cls is result else super().__subclasscheck__(other)
+
+        def __call__(cls, *arguments: Any, **options: Any) -> Any:
+            return (make if cls is result else super().__call__)(*arguments, **options)
+
+        def __eq__(cls, other: Any) -> bool:
+            return cls is other or (cls is result and other in kinds)
+
+        __hash__ = type.__hash__
+
+    result = Kind(name, (base,), {})
+    return result
+
+
+def _unicode(value: Any = "", encoding: str = "utf-8", errors: str = "strict") -> str:
+    if isinstance(value, str | bytes):
+        return bytes.decode(as_bytes(value), encoding, errors)
+    return value.__unicode__() if hasattr(value, "__unicode__") else str(value)
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    return isinstance(value, kinds) or (isinstance(value, Bytes) and isinstance("", kinds))
+
+
+def _whole(value: Any) -> Any:
+    """NumPy's floats passed for sizes in Python 2."""
+    return int(value) if type(value).__module__ == "numpy" and not hasattr(value, "__index__") else value
+
+
+def _xrange(*bounds: Any) -> range:
+    return range(*map(_whole, bounds))
+
+
+def _map(function: Any, *sequences: Any) -> list[Any]:
+    if len(sequences) == 1:
+        return list(sequences[0] if function is None else map(function, sequences[0]))
+    rows = itertools.zip_longest(*sequences)
+    return list(rows if function is None else itertools.starmap(function, rows))
+
+
+def _filter(function: Any, items: Any) -> Any:
+    kept = filter(function, items)
+    if isinstance(items, str | Bytes):
+        return items[:0].join(kept)
+    return tuple(kept) if isinstance(items, tuple) else list(kept)
+
+
+def _round(number: Any, ndigits: int = 0) -> float:
+    """Halves go away from zero, and the result is a float."""
+    number = float(number)
+    if not math.isfinite(number):
+        return number
+    exact = decimal.Context(prec=800, rounding=decimal.ROUND_HALF_UP)
+    return float(exact.quantize(decimal.Decimal(number), decimal.Decimal(1).scaleb(-min(operator.index(ndigits), 400))))
+
+
+def _extreme(choose: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(choose)
+    def extreme(*values: Any, **options: Any) -> Any:
+        items = list(values[0]) if len(values) == 1 else values
+        try:
+            return choose(items, **options)
+        except TypeError:
+            return choose(items, **{**options, "key": operators.any_type_key(options.get("key"))})
+
+    return extreme
+
+
+def _ord(character: Any) -> int:
+    value = ord(character)
+    return value - 0xDC00 if 0xDC80 <= value <= 0xDCFF else value
+
+
+def _compile(source: Any, filename: str, mode: str, *flags: Any, **options: Any) -> Any:
+    from stillflow.launch import rewriting
+
+    if not isinstance(source, str | bytes) or mode == "single" or any(flags) or options:
+        return compile(source, filename, mode, *flags, **options)
+    text = as_text(source).strip() if mode == "eval" else as_text(source)
+    return rewriting.compile_old(text, filename, 2, mode, true_division="division" in ownership.caller().f_globals)
+
+
+def _evaluate(mode: str, frame: FrameType, source: Any, names: Any = None, local_names: Any = None) -> Any:
+    if isinstance(source, tuple):
+        return _evaluate(mode, frame, *source)
+    if hasattr(source, "read"):
+        source = source.read()
+    if names is None:
+        names, local_names = frame.f_globals, frame.f_locals
+    names.setdefault("__builtins__", vars(module))
+    code = source if isinstance(source, CodeType) else _compile(source, "<string>", mode)
+    return eval(code, names, local_names)
+
+
+def _execfile(path: str, *scopes: Any) -> None:
+    with open(path, "rb") as file:
+        code = _compile(sources.decode(file.read(), path), path, "exec")
+    _evaluate("exec", sys._getframe(1), code, *scopes)
+
+
+def _reload(target: ModuleType) -> ModuleType:
+    # `reload(sys)` only served to bring back `setdefaultencoding`.
+    return target if target.__name__ == "sys" else importlib.reload(sys.modules[target.__name__])
+
+
+module = ModuleType("__builtin__")
+_OWN = {
+    ownership.PYTHON_2_MARK: True,
+    "StandardError": Exception,
+    "apply": lambda function, arguments=(), options=None: function(*arguments, **(options or {})),
+    "basestring": _standing_for("basestring", (str, bytes), str, str),
+    "buffer": lambda data, offset=0, size=None: Bytes(memoryview(as_bytes(data)).cast("B")[offset:][:size]),
+    "chr": lambda value: Bytes([value]) if 128 <= value < 256 else chr(value),
+    "cmp": operators.cmp,
+    "compile": _compile,
+    "eval": lambda *arguments: _evaluate("eval", sys._getframe(1), *arguments),
+    "exec": lambda *arguments: _evaluate("exec", sys._getframe(1), *arguments),
+    "execfile": _execfile,
+    "file": _standing_for("file", (files.File, io.IOBase), files.open_file),
+    "filter": _filter,
+    "input": lambda prompt="": _evaluate("eval", sys._getframe(1), input(prompt)),
+    "intern": sys.intern,
+    "isinstance": _isinstance,
+    "long": int,
+    "map": _map,
+    "max": _extreme(max),
+    "min": _extreme(min),
+    "open": files.open_file,
+    "ord": _ord,
+    "range": lambda *bounds: list(_xrange(*bounds)),
+    "raw_input": lambda prompt="": input(prompt),
+    "reduce": functools.reduce,
+    "reload": _reload,
+    "round": _round,
+    "sorted": operators.sort,
+    "unichr": chr,
+    "unicode": _standing_for("unicode", (str,), _unicode, str),
+    "xrange": _standing_for("xrange", (range,), _xrange),
+    "zip": lambda *sequences: list(zip(*sequences)),
+}
+vars(module).update({**vars(builtins), **_OWN, "__name__": "__builtin__"})
+
+
+def run_module(code: CodeType) -> None:
+    names = sys._getframe(1).f_globals
+    vars(module).update({name: value for name, value in vars(builtins).items() if name not in vars(module)})
+    names["__builtins__"] = module if names.get("__name__") == "__main__" else vars(module)
+    exec(code, names)
+
+
+def import_everything(statement: str) -> None:
+    """`from x import *` inside a function. The names become globals, since locals cannot be added."""
+    exec(statement, sys._getframe(1).f_globals)

@@ -1,0 +1,252 @@
+"""NumPy 1's functions. Each wrapper first tries today's, and steps in only where that refuses."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator, MappingView
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from stillflow.base import notices, settings
+from stillflow.launch.python2 import files
+from stillflow.launch.python2.text import as_bytes
+from stillflow.launch.restored import pickles
+
+NINF, PZERO, NZERO = -np.inf, 0.0, -0.0
+cast = {kind: functools.partial(np.array, dtype=kind) for kind in set(np.sctypeDict.values())}
+cast |= {name: cast[kind] for name, kind in np.sctypeDict.items()} | {
+    code: cast[np.dtype(code).type] for code in "fdil"
+}
+sctypes = {
+    "int": [np.int8, np.int16, np.int32, np.int64],
+    "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
+    "float": [np.float16, np.float32, np.float64, np.longdouble],
+    "complex": [np.complex64, np.complex128, np.clongdouble],
+    "others": [bool, object, bytes, str, np.void],
+}
+
+
+def asscalar(a: Any) -> Any:
+    return a.item()
+
+
+def asfarray(a: Any, dtype: Any = np.float64) -> Any:
+    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
+
+
+def alen(a: Any) -> int:
+    return len(a) if hasattr(a, "__len__") else 1
+
+
+def in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    return np.isin(np.ravel(ar1), ar2, assume_unique, invert)
+
+
+def msort(a: Any) -> Any:
+    return np.sort(a, axis=0)
+
+
+def issubsctype(arg1: Any, arg2: Any) -> bool:
+    return np.issubdtype(arg1.dtype if isinstance(arg1, np.ndarray) else arg1, arg2)
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _objects(rows: Any) -> Any:
+    """An array of objects, with as many axes as the nested sequences agree on."""
+    sizes, level = [], [rows]
+    while level and all(map(_is_sequence, level)) and len({len(item) for item in level}) == 1:
+        sizes.append(len(level[0]))
+        level = [inner for item in level for inner in item]
+    result = np.empty(len(level), object)
+    for index, item in enumerate(level):
+        result[index] = item
+    return result.reshape(sizes)
+
+
+def _is_ragged(error: Exception) -> bool:
+    return "inhomogeneous" in str(error)
+
+
+def _maker(make: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(make)
+    def maker(object: Any, dtype: Any = None, *others: Any, **options: Any) -> Any:
+        options.update(zip(("copy", "order") if make is np.array else ("order",), others))
+        if "copy" in options and not options["copy"]:
+            options["copy"] = None  # it meant "if need be"
+        try:
+            return make(object, dtype, **options)
+        except ValueError as error:
+            if dtype is not None or not _is_ragged(error):
+                raise
+            return make(_objects(object), **options)
+        except OverflowError:  # integers wrapped around
+            return make(object, **options).astype(dtype)
+
+    return maker
+
+
+array, asarray, asanyarray = map(_maker, (np.array, np.asarray, np.asanyarray))
+
+
+def _regular(value: Any) -> Any:
+    return asanyarray(value) if isinstance(value, list | tuple) else value
+
+
+def _taking_ragged(function: Callable[..., Any], convert: Callable[[Any], Any] = _regular) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def taking_ragged(*arguments: Any, **options: Any) -> Any:
+        try:
+            return function(*arguments, **options)
+        except ValueError as error:
+            if not arguments or not _is_ragged(error):
+                raise
+        return function(convert(arguments[0]), *arguments[1:], **options)
+
+    return taking_ragged
+
+
+def _joining(function: Callable[..., Any]) -> Callable[..., Any]:
+    join = _taking_ragged(function, lambda parts: [_regular(part) for part in parts])
+
+    @functools.wraps(function)
+    def joining(*arguments: Any, **options: Any) -> Any:
+        if arguments and isinstance(arguments[0], Iterator | MappingView):
+            return join(list(arguments[0]), *arguments[1:], **options)  # type: ignore[arg-type]
+        return join(*arguments, **options)
+
+    return joining
+
+
+stack, hstack, vstack, dstack = map(_joining, (np.stack, np.hstack, np.vstack, np.dstack))
+column_stack, concatenate, sum = map(_joining, (np.column_stack, np.concatenate, np.sum))
+shape, choice, permutation = map(_taking_ragged, (np.shape, np.random.choice, np.random.permutation))
+
+
+def _whole(sizes: Any) -> Any:
+    if isinstance(sizes, list | tuple | np.ndarray):
+        return [_whole(size) for size in sizes]
+    return int(sizes) if isinstance(sizes, float | np.floating) and sizes == int(sizes) else sizes
+
+
+def _taking_float_sizes(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def taking_float_sizes(shape: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return function(shape, *arguments, **options)
+        except TypeError:
+            return function(_whole(shape), *arguments, **options)
+
+    return taking_float_sizes
+
+
+zeros, ones, empty = map(_taking_float_sizes, (np.zeros, np.ones, np.empty))
+
+
+def reshape(a: Any, newshape: Any = None, order: Any = "C", *, shape: Any = None, **options: Any) -> Any:
+    sizes = shape if newshape is None else newshape
+    try:
+        return np.reshape(a, sizes, order, **options)
+    except (TypeError, ValueError):
+        return np.reshape(_regular(a), _whole(sizes), order, **options)
+
+
+def linspace(start: Any, stop: Any, num: Any = 50, *arguments: Any, **options: Any) -> Any:
+    return np.linspace(start, stop, int(num), *arguments, **options)
+
+
+def histogram(a: Any, *arguments: Any, normed: Any = None, **options: Any) -> Any:
+    return np.histogram(a, *arguments, **({"density": True} if normed else {}) | options)
+
+
+def set_printoptions(*arguments: Any, **options: Any) -> None:
+    if str(options.get("threshold")) == "nan":
+        options["threshold"] = sys.maxsize
+    np.set_printoptions(*arguments, **options)
+
+
+def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Any:
+    if sep:
+        return np.fromstring(string, dtype, count, sep=sep)
+    return np.frombuffer(as_bytes(string), dtype, count).copy()
+
+
+def save(file: Any, arr: Any, allow_pickle: bool = True, fix_imports: bool = True) -> None:
+    np.save(files.binary(file), _regular(arr), allow_pickle)
+
+
+def _archiving(function: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(function)
+    def archiving(file: Any, *arrays: Any, **named: Any) -> None:
+        function(files.binary(file), *map(_regular, arrays), **{name: _regular(a) for name, a in named.items()})
+
+    return archiving
+
+
+savez, savez_compressed = map(_archiving, (np.savez, np.savez_compressed))
+
+
+def _unpickled(stream: Any, name: str, encoding: str) -> Any:
+    """What a `.npy` file of objects holds, or a plain pickle."""
+    if settings.switch("NO_PICKLES"):
+        raise ValueError(f"{name} holds a pickle, and --no-pickles forbids loading it.")
+    notices.notice(
+        f"np.load is unpickling {name}, as NumPy did before 1.16.3. `--no-pickles` forbids that.", "unpickle"
+    )
+    start = stream.tell()
+    has_header = stream.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX
+    stream.seek(start)
+    if has_header:
+        (npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0)(stream)
+    return pickles.load(stream, encoding=pickles.ENCODING if encoding == "ASCII" else encoding)
+
+
+def _wants_pickle(error: Exception) -> bool:
+    return "allow_pickle" in str(error)
+
+
+class _Archive(np.lib.npyio.NpzFile):
+    encoding: str
+
+    def __getitem__(self, key: str) -> Any:
+        try:
+            return super().__getitem__(key)
+        except ValueError as error:
+            if not _wants_pickle(error):
+                raise
+        with self.zip.open(key if key in self.zip.namelist() else f"{key}.npy") as stream:  # type: ignore[union-attr]
+            return _unpickled(stream, f"{key!r} in {self.zip.filename}", self.encoding)  # type: ignore[union-attr]
+
+
+def load(
+    file: Any,
+    mmap_mode: Any = None,
+    allow_pickle: Any = None,
+    fix_imports: bool = True,
+    encoding: Any = "ASCII",
+    **options: Any,
+) -> Any:
+    file = files.binary(file)
+    start = file.tell() if hasattr(file, "read") else None
+    may_unpickle = allow_pickle is None or (allow_pickle and not settings.switch("NO_PICKLES"))
+    try:
+        loaded = np.load(file, mmap_mode, bool(allow_pickle and may_unpickle), fix_imports, encoding, **options)
+    except (ValueError, UnicodeError) as error:
+        if allow_pickle is False or not (_wants_pickle(error) or isinstance(error, UnicodeError)):
+            raise
+    else:
+        if isinstance(loaded, np.lib.npyio.NpzFile) and allow_pickle is not False:
+            loaded.__class__ = _Archive
+            loaded.encoding = encoding  # type: ignore[attr-defined]
+        return loaded
+    if start is None:
+        with open(file, "rb") as stream:
+            return _unpickled(stream, os.fsdecode(file), encoding)
+    file.seek(start)
+    return _unpickled(file, str(getattr(file, "name", "a stream")), encoding)

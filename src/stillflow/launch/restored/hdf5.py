@@ -1,0 +1,67 @@
+"""h5py 2's strings, and its default mode for files."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import h5py
+import numpy as np
+
+from stillflow.launch import ownership
+from stillflow.launch.python2.text import as_text
+from stillflow.launch.restored import classes
+
+
+class _Decoded(str):
+    """Text from an HDF5 attribute. h5py 2 gave bytes there, so old code decodes it."""
+
+    __slots__ = ()
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return str(self)
+
+    def __reduce__(self) -> Any:
+        return str, (str(self),)
+
+
+def _old_string(value: Any, is_utf8: bool) -> Any:
+    """Variable-length strings as h5py 2 gave them: text, unless they were stored as bytes."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "O":
+        return np.frompyfunc(lambda item: _old_string(item, is_utf8), 1, 1)(value)
+    return _Decoded(as_text(value)) if type(value) is str or (type(value) is bytes and is_utf8) else value
+
+
+def _with_old_strings(read: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(read)
+    def reading(self: Any, *arguments: Any, **options: Any) -> Any:
+        value = read(self, *arguments, **options)
+        if not ownership.runs_old_code(ownership.caller()):
+            return value
+        kind = h5py.check_string_dtype(self.dtype) if isinstance(self, h5py.Dataset) else None
+        return _old_string(value, is_utf8=kind is not None and kind.encoding == "utf-8")
+
+    return reading
+
+
+@functools.cache
+def prepare() -> None:
+    classes.give("h5py.Dataset", value=lambda dataset: dataset[()])
+    for cls in (h5py.Dataset, h5py.AttributeManager):
+        cls.__getitem__ = _with_old_strings(cls.__getitem__)
+
+
+class _AnyFile(type(h5py.File)):  # type: ignore[misc]
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, h5py.File)
+
+
+class File(h5py.File, metaclass=_AnyFile):
+    def __init__(self, name: Any, mode: str | None = None, *arguments: Any, **options: Any) -> None:
+        """With no mode, a file was opened for writing if it could be, and made if need be."""
+        if mode is None:
+            is_path = isinstance(name, str | bytes | os.PathLike)
+            mode = "a" if is_path and (os.access(name, os.W_OK) or not os.path.exists(name)) else "r"
+        super().__init__(name, mode, *arguments, **options)

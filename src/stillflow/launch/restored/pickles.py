@@ -1,0 +1,83 @@
+"""Pickles that Python 2 wrote, or that old code opens as text."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import pickle
+import sys
+from typing import Any
+
+from stillflow.launch.python2 import files
+from stillflow.launch.python2.text import as_bytes, text_if_possible
+from stillflow.launch.restored import table, views
+
+ENCODING = "stillflow_python2_str"
+
+
+class _Undecided(str):
+    """A Python 2 string with bytes above 127, read as Latin-1, which is how NumPy and datetime want their data."""
+
+    __slots__ = ()
+    made = 0
+
+
+def _decode(data: Any, errors: str = "strict") -> tuple[str, int]:
+    text = str(data, "latin-1")
+    _Undecided.made += not text.isascii()
+    return text if text.isascii() else _Undecided(text), len(text)
+
+
+codecs.register(lambda name: codecs.CodecInfo(codecs.latin_1_encode, _decode, name=name) if name == ENCODING else None)  # type: ignore[arg-type]
+
+
+def _decided(value: Any, seen: dict[int, Any]) -> Any:
+    """The value with each such string as text if it is UTF-8, and as bytes if not."""
+    if type(value) in (int, float, str) or id(value) in seen:
+        return seen.get(id(value), (value, value))[1]
+    seen[id(value)] = value, value
+    if isinstance(value, _Undecided):
+        seen[id(value)] = value, text_if_possible(value.encode("latin-1"))
+    elif type(value) in (tuple, frozenset, set):
+        seen[id(value)] = value, type(value)(_decided(item, seen) for item in value)
+    elif isinstance(value, list):
+        value[:] = [_decided(item, seen) for item in value]
+    elif isinstance(value, dict):
+        items = [(_decided(key, seen), _decided(item, seen)) for key, item in value.items()]
+        value.clear()
+        for key, item in items:
+            value[key] = item
+    elif "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray) and value.dtype.kind == "O":
+        for index, item in enumerate(value.flat):
+            if (new := _decided(item, seen)) is not item:
+                value[sys.modules["numpy"].unravel_index(index, value.shape)] = new
+    elif type(getattr(value, "__dict__", None)) is dict and not callable(value) and not isinstance(value, type(sys)):
+        _decided(vars(value), seen)
+    return seen[id(value)][1]
+
+
+class Unpickler(pickle.Unpickler):
+    def __init__(self, file: Any, *, encoding: str = ENCODING, **options: Any) -> None:
+        super().__init__(files.binary(file), encoding=encoding, **options)
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith(("scipy.", "sklearn.")) and table.covers(module, False):
+            return getattr(views.view(module, False), name)
+        return super().find_class(module, name)
+
+    def load(self) -> Any:
+        before = _Undecided.made
+        value = super().load()
+        return value if _Undecided.made == before else _decided(value, {})
+
+
+def load(file: Any, **options: Any) -> Any:
+    return Unpickler(file, **options).load()
+
+
+def loads(data: Any, /, **options: Any) -> Any:
+    return load(io.BytesIO(as_bytes(data)), **options)
+
+
+def dump(obj: Any, file: Any, protocol: int | None = None, **options: Any) -> None:
+    pickle.dump(obj, files.binary(file), protocol, **options)
