@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import struct
 import zlib
 from collections.abc import Iterator
@@ -150,11 +151,32 @@ class _Inflating(io.RawIOBase):
         super().close()
 
 
+class _OwnPosition(io.RawIOBase):
+    """Reads a file without the system's position in it, which a forked process would share with its parent."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._file.fileno(), [buffer], self._position)
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
 def open_stream(path: Any, compression: str = "") -> BinaryIO:
     """A file's contents after decompression. Read it inside `decoding(path)`."""
     if compression and compression not in WINDOW_BITS:
         raise InvalidArgumentError.of(f"The compression must be '', 'ZLIB' or 'GZIP', not {compression!r}.")
     file = files.open_binary(path)
+    if isinstance(file, io.BufferedReader) and file.seekable() and hasattr(os, "preadv"):
+        file = io.BufferedReader(_OwnPosition(file), _BUFFER)
     return io.BufferedReader(_Inflating(file, compression), _BUFFER) if compression else file
 
 

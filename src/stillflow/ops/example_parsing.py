@@ -118,6 +118,11 @@ class ParseSingleExample(_Parser):
             results.append(_dense(maps, [key], [dims], [default])[0][0, ...] if value is None else value)
         return results
 
+    def dense_batch(self, serialized: Array, defaults: Sequence[Array]) -> list[Array]:
+        """The dense features of a vector of examples."""
+        maps = [example.features.feature for example in _messages(proto.Example, serialized, 1)]
+        return _dense(maps, self.dense_keys, self.dense_shapes, defaults)
+
 
 def _steps(stories: Sequence[Any], key: str, may_be_missing: bool) -> tuple[list[Any], list[int]]:
     """The features of every step of every example, and the number of steps in each example."""

@@ -12,7 +12,9 @@ from stillflow import proto
 from stillflow.base.tensor_proto import encode_content, make_ndarray
 from stillflow.formats.encoding import read_varint, varint
 from stillflow.graph.authoring import *
+from stillflow.ops import stacking
 from stillflow.ops.sparse_basics import SparseOp, check_coordinates, parts_of, sparse_dims
+from stillflow.ops.waiting import kept
 
 _INPUTS = "sparse_indices: int64, sparse_values: T, sparse_shape: int64 -> serialized_sparse: out_type"
 
@@ -28,13 +30,15 @@ def _encoded(array: Array, dtype: DType) -> bytes:
 
 @op(_INPUTS)
 class SerializeSparse(SparseOp):
-    out_type: DType = types(dtypes.string, default=dtypes.string)
+    out_type: DType = types(dtypes.string, dtypes.variant, default=dtypes.string)
 
     def infer(self, *parts: Partial) -> Dims:
         sparse_dims(*parts)
         return (3,)
 
     def kernel(self, xp: Backend, *parts: Array) -> Array:
+        if self.out_type is dtypes.variant:
+            return stacking.boxed([kept(part) for part in parts])
         kinds = dtypes.int64, self.T, dtypes.int64
         return np.array([_encoded(part, kind) for part, kind in zip(parts, kinds)], object)
 
@@ -88,6 +92,30 @@ class DeserializeManySparse(SparseOp):
                 )
         indices = np.concatenate([np.insert(member[0], 0, row, 1) for row, member in enumerate(members)])
         return [indices, np.concatenate([x[1] for x in members]), [len(members), *np.max([x[2] for x in members], 0)]]
+
+
+@op(
+    "serialized_sparse: Tserialized -> sparse_indices: int64, sparse_values: dtype, sparse_shape: int64",
+    Tserialized=types(dtypes.string, dtypes.variant, default=dtypes.string),
+)
+class DeserializeSparse(SparseOp):
+    """Every axis of the input but its last becomes an axis of the sparse tensor."""
+
+    def infer(self, serialized: Partial) -> list[Dims]:
+        same_size((serialized.at_least(1) or [None])[-1], 3)
+        return [(None, None), (None,), (None,)]
+
+    def kernel(self, xp: Backend, serialized: Array) -> list[Array]:
+        members = serialized.reshape(-1, 3).tolist()
+        if self.Tserialized is dtypes.string:
+            members = [[_parsed(text) for text in row] for row in members]
+        if any(values.dtype != self.dtype.numpy for _, values, _ in members):
+            raise ValueError(f"The serialized sparse tensors do not hold {self.dtype.name}")
+        if serialized.ndim == 1:
+            return members[0]
+        indices, values, dims = stacking.sparse_stacked(members)
+        leading = np.stack(np.unravel_index(indices[:, 0], serialized.shape[:-1]), 1)
+        return [np.concatenate([leading, indices[:, 1:]], 1), values, [*serialized.shape[:-1], *dims[1:]]]
 
 
 def serialize_sparse(sp_input: Any, name: str | None = None, out_type: Any = dtypes.string) -> Tensor:

@@ -53,3 +53,10 @@ def sparse_stacked(members: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
     owners = np.repeat(np.arange(len(members)), [len(x) for x in values])
     joined = np.concatenate([owners[:, None], np.concatenate(indices)], 1)
     return [joined, np.concatenate(values), np.array([len(members), *np.max(dims, 0)], np.int64)]
+
+
+def boxed(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """A sparse tensor as a variant: a vector that holds its three arrays."""
+    box = np.empty(3, object)
+    box[0], box[1], box[2] = parts
+    return box

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 import time
@@ -16,6 +17,8 @@ from stillflow.graph.authoring import *
 
 EXITING = threading.Event()
 """Set when the interpreter is about to exit, so that background threads stop."""
+BACKGROUND: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+"""The threads that get a moment to do so: one that is inside a kernel while the interpreter shuts down can crash it."""
 PATIENCE = 5.0
 """The seconds after which a wait asks whether anything will ever end it."""
 
@@ -54,6 +57,18 @@ class Waitable:
 _ALL: weakref.WeakSet[Waitable] = weakref.WeakSet()
 
 
+@atexit.register
+def _stop_background() -> None:
+    EXITING.set()
+    give_up = time.monotonic() + 2
+    for waitable in list(_ALL):
+        with waitable.changed:
+            waitable.changed.notify_all()
+    for thread in list(BACKGROUND):
+        if thread.is_alive():
+            thread.join(max(give_up - time.monotonic(), 0))
+
+
 def _after_fork() -> None:
     for waitable in _ALL:
         waitable.forget_threads()
@@ -65,7 +80,12 @@ if hasattr(os, "register_at_fork"):
 
 def kept(value: Array) -> np.ndarray:
     """The same contents in an array that nobody else can change, as a fed one could be."""
-    if isinstance(value, np.ndarray) and value.flags.owndata and not value.flags.writeable:
+    owner = value
+    while isinstance(owner, np.ndarray) and not owner.flags.writeable:
+        if owner.base is None:
+            return value
+        owner = owner.base
+    if isinstance(owner, bytes) and isinstance(value, np.ndarray):
         return value
     value = np.array(value)
     value.flags.writeable = False

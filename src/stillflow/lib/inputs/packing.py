@@ -70,7 +70,7 @@ class Packed:
             return given
         if self.many and any(x.shape.ndims == 0 for one in self.lists for x in one):
             raise ValueError("With enqueue_many, every tensor needs a first axis.")
-        columns = zip(*[[(x.shape[1:] if self.many else x.shape)._dims for x in one] for one in self.lists])
+        columns = zip(*[[(x.shape[1:] if self.many else x.shape)._sizes for x in one] for one in self.lists])
         return [shape_rules.as_shape(merge(*column)) for column in columns]
 
     def enqueue(self, queue: Any, tensors: list[Tensor]) -> Any:
@@ -91,7 +91,7 @@ class Packed:
         for place, (name, original) in self._sparse.items():
             handles = squeeze(tensors[place], 1)
             parts = raw.TakeManySparseFromTensorsMap(handles, dtype=original.dtype, shared_name=name)
-            rank = original.dense_shape.shape.with_rank(1)._dims[0]
+            rank = original.dense_shape.shape.with_rank(1)._sizes[0]
             rank = None if rank is None else rank + (not self.many)
             parts[0].set_shape([None, rank])
             parts[2].set_shape([rank])

@@ -98,7 +98,7 @@ class QueueBase:
         with name_scope(name, f"{self._name}_{label}", [self._queue_ref, *given]) as scope:
             components = self._components(vals)
             if many:
-                merge(*[x.shape.with_rank_at_least(1)[:1]._dims for x in components])
+                merge(*[x.shape.with_rank_at_least(1)[:1]._sizes for x in components])
             for tensor, shape in zip(components, self._shapes):
                 (tensor.shape[1:] if many else tensor.shape).assert_is_compatible_with(shape)
             return self._build(op_type, components, name=scope)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
 import threading
-import time
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,19 +14,7 @@ from stillflow.graph.keys import GraphKeys, prepend_name_scope, register_proto_f
 from stillflow.graph.stacks import get_default_session
 from stillflow.lib.inputs.coordinator import Coordinator
 from stillflow.ops.queue_states import runners_of
-from stillflow.ops.waiting import EXITING
-
-_FILLERS: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
-
-
-@atexit.register
-def _stop_filling() -> None:
-    """A thread that is still inside a kernel while the interpreter shuts down can crash it."""
-    EXITING.set()
-    give_up = time.monotonic() + 2
-    for thread in list(_FILLERS):
-        if thread.is_alive():
-            thread.join(max(give_up - time.monotonic(), 0))
+from stillflow.ops.waiting import BACKGROUND, EXITING
 
 
 class QueueRunner:
@@ -91,7 +77,7 @@ class QueueRunner:
                 return []
             threads = [self._thread(getattr(op, "name", "op"), self._run, sess, op, coord) for op in self._enqueue_ops]
             self._unfinished[sess], self._exceptions_raised = set(threads), []
-            _FILLERS.update(threads)
+            BACKGROUND.update(threads)
         if coord is not None:
             threads.append(self._thread("close_on_stop", self._close_on_stop, sess, self._cancel_op, coord))
         for thread in threads:
