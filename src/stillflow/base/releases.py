@@ -58,5 +58,7 @@ def before(number: Number, consequence: str) -> bool:
         return False
     if given() is None:
         advice = "`--tensorflow VERSION` overrides that."
-        notices.notice(f"taking this for TensorFlow {release} code ({release.reason}), so {consequence}. {advice}", "old")
+        notices.notice(
+            f"taking this for TensorFlow {release} code ({release.reason}), so {consequence}. {advice}", "old"
+        )
     return True

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-
 from importlib.machinery import ModuleSpec
 from types import CodeType
 from typing import Any

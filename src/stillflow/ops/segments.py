@@ -91,12 +91,12 @@ def only_sums_for_updates(node: Operation, consumers: Any) -> bool:
     """
 
     def only(tensor: Tensor, kind: str) -> Any:
-        found = consumers(tensor) or ()
+        found = consumers(tensor) or []
         return found[0] if len(found) == 1 and kind in found[0].type else None
 
     if node.type != "Unique" or (summing := only(node.outputs[1], "UnsortedSegmentSum")) is None:
         return False
-    update, count = only(summing.outputs[0], "SparseApply"), summing._inputs[-1].op
+    update, count = only(summing.outputs[0], "SparseApply"), summing.inputs[2].op
     if update is None or node.outputs[0] not in update._inputs or count.type != "StridedSlice":
         return False
     sizes = count._inputs[0].op

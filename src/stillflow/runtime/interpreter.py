@@ -10,7 +10,7 @@ import numpy as np
 from stillflow.graph.backend import NUMPY
 from stillflow.graph.inference import Partial, apply_rule
 from stillflow.ops.cells import Cell
-from stillflow.runtime import side_by_side
+from stillflow.runtime import remote, side_by_side
 from stillflow.runtime.costs import Cost
 from stillflow.runtime.failures import located
 from stillflow.runtime.resources import Claim
@@ -82,14 +82,18 @@ class HostPart:
 
     wanted: frozenset[int] = frozenset()
 
-    def __init__(self, steps: Sequence[Step], frees: Sequence[Frees]) -> None:
+    def __init__(self, steps: Sequence[Step], frees: Sequence[Frees], presets: Sequence[Any]) -> None:
         self.steps, self._frees = steps, frees
+        self._batches = remote.batches(steps, frees, presets) if any(step.link for step in steps) else {}
         self.cost = Cost(3e-6 * len(steps), 1e-6 * len(steps), len(steps))
 
     def run(self, run: Run, values: list[Any], may_compile: bool) -> str:
         for step, frees in zip(self.steps, self._frees):
             if not step.guard or holds(step.guard, values):
-                if len(step.company) > 1:
+                if step.link:
+                    if step in self._batches:
+                        self._batches[step].run(run, values)
+                elif len(step.company) > 1:
                     if step is step.company[0]:
                         side_by_side.run_all(run, step.company, values)
                 elif step.loop:

@@ -13,6 +13,7 @@ from stillflow.graph.tensor import Tensor
 from stillflow.runtime.failures import located
 from stillflow.runtime.parts import unexplained, with_copied_state
 from stillflow.runtime.programs import Program
+from stillflow.runtime.remote import Remote
 from stillflow.runtime.runs import Run
 from stillflow.runtime.steps import Choose, Guard, Predicate, Step, holds
 from stillflow.runtime.whole_loops import WholeLoop
@@ -78,7 +79,12 @@ class Loop:
         )
         self.test, self.body = Program(test, used, presets), Program(body, ends, presets)
         self._tail = Program(tail, ends, presets)
-        self._whole = None if first is not None or not carries else WholeLoop.of(self, test, body, condition, presets)
+        is_remote = any(type(presets[x.source]) is Remote for x in carries) or any(step.link for step in steps)
+        self._whole = (
+            None
+            if first is not None or not carries or is_remote
+            else WholeLoop.of(self, test, body, condition, presets)
+        )
         self.is_whole, self.ran_compiled = self._whole is not None, False
         self._inner_slots = [x.slot for x in carries] + [
             slot for step in steps for slot in step.outputs if slot in ends

@@ -97,7 +97,11 @@ class Layout:
     def _note_variables(self, node: Operation, frame: Any, preset: Any) -> None:
         impl, held = node._impl, [self.variables.get(x, _NONE) for x in node._inputs]
         outputs: list[frozenset[Hashable]] = []
-        if type(preset) is Cell or (impl.stateful and node.outputs and node.outputs[0].dtype._is_ref_dtype):
+        if (
+            type(preset) is Cell
+            or getattr(preset, "is_variable", False)
+            or (impl.stateful and node.outputs and node.outputs[0].dtype._is_ref_dtype)
+        ):
             outputs = [frozenset([preset or node])]
         elif not any(held):
             return

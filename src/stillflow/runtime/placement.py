@@ -54,6 +54,8 @@ def listed_devices(config: Any) -> list[Listed]:
 
 
 class Placer:
+    is_distributed = False
+
     def __init__(self, config: Any = None, task: str = LOCAL_TASK, lenient: bool = False) -> None:
         """If `lenient`, only the nodes that a run needs must have a device."""
         config, self.task = config or proto.ConfigProto(), task
@@ -92,6 +94,10 @@ class Placer:
             while node._inputs:
                 node = node._inputs[0].op
         return self._devices[self._listed_for(node)]
+
+    def link_for(self, node: Operation) -> Any:
+        """The connection to the task that the node is placed on, if that is in another process."""
+        return None
 
     def name_of(self, node: Operation) -> str:
         kind, number, _ = self._listed_for(node)

@@ -11,10 +11,12 @@ import numpy as np
 from stillflow.base import dtypes, notices, shapes
 from stillflow.base.errors import InvalidArgumentError, OpError, UnimplementedError
 from stillflow.base.literals import frozen
+from stillflow.graph.inference import replaced
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
 from stillflow.ops.control import MERGES, SWITCHES, is_loop_merge
 from stillflow.ops.philox import Stream
+from stillflow.runtime import remote
 from stillflow.runtime.failures import located
 from stillflow.runtime.loops import Carry, Loop
 from stillflow.runtime.ordering import Frame, Layout, prune
@@ -100,7 +102,10 @@ class _Planner:
     ) -> None:
         self.resources, self.fed, self.fetched = resources, set(feeds), set(fetches)
         self.needed = prune([*targets, *(tensor.op for tensor in fetches if tensor not in self.fed)], self.fed)
-        self._device_of = placer.device_of
+        self._device_of, self._link_for = placer.device_of, placer.is_distributed and placer.link_for
+        self._pulls: dict[Any, Step] = {}
+        self._last_written: dict[int, Step] = {}
+        self._made_by: dict[int, Any] = {}  # the link of each slot that a remote step fills
         self.presets: list[Any] = []
         self.values = {tensor: Value(self._new_slot()) for tensor in feeds}
         self.done: dict[Operation, Value] = {}
@@ -114,6 +119,7 @@ class _Planner:
         self._writes = 0
         # A stand-in may rely on integer constants, which a feed could replace.
         self._may_specialise = not any(x.dtype.is_integer and not x.op.type.startswith("Placeholder") for x in feeds)
+        self._may_specialise &= not placer.is_distributed
         self._steps: list[Step] = []
         self._loops: list[_OpenLoop] = []
 
@@ -124,6 +130,8 @@ class _Planner:
 
     def _preset(self, node: Operation) -> Any:
         node._planned = True
+        if self._link_for and remote.is_resource(node) and (link := self._link_for(node)):
+            return self.resources.of(node, lambda: remote.Remote(link, node))
         try:
             return node._impl.preset(self.resources)
         except (ValueError, OpError) as error:
@@ -197,6 +205,8 @@ class _Planner:
             self._finish(node, [step.outputs[0], sources[1].slot], *self._join(sources)[1:])
         else:
             step = self._kernel_step(node, sources)
+            if self._link_for:
+                self._route(step, sources)
             self._steps.append(step)
             slots = [step.inputs[step.written[0]]] if step.written and not step.outputs else list(step.outputs)
             self._finish(node, slots, step.guard, step)
@@ -230,6 +240,35 @@ class _Planner:
         self._writes += bool(impl.writes)
         return step
 
+    def _route(self, step: Step, sources: list[Value]) -> None:
+        """Send the step to the task whose state it touches, or else fetch the remote variables that it reads."""
+        held = {i: x for i, x in enumerate(self.presets[slot] for slot in step.inputs) if type(x) is remote.Remote}
+        placed, extra = self._link_for(step.node), int(step.op.random)  # type: ignore[operator]
+        links = [x.link for i, x in held.items() if i not in step.derefs or not x.is_variable]
+        follows = any(x.link is placed for x in held.values()) or placed in map(self._made_by.get, step.inputs)
+        if links or (placed and follows and not (step.host or extra)):
+            step.link, step.host = links[0] if links else placed, True
+            self._made_by.update(dict.fromkeys(step.outputs, step.link))
+        for place in [place for place, x in held.items() if x.link is not step.link and place in step.derefs]:
+            pull = self._pull(held[place], sources[place - extra], step.tensors[place - extra])
+            step.inputs, step.after = replaced(step.inputs, place, *pull.outputs), (*step.after, pull)
+            step.derefs = [other for other in step.derefs if other != place]
+        self._last_written.update({step.inputs[place]: step for place in step.written})
+
+    def _pull(self, variable: remote.Remote, source: Value, tensor: Tensor) -> Step:
+        written = self._last_written.get(source.slot)
+        outside = bool(self._loops) and not source.guard and written not in self._steps
+        key = source, written, None if outside or not self._loops else self._loops[-1], outside and self._loops[0]
+        if key not in self._pulls:
+            step = self._pulls[key] = self._step([source, Value(-1, ALWAYS, written)])
+            step.op, step.node, step.tensors = remote.Pull(variable.node, {}), variable.node, [tensor]
+            step.inputs, step.outputs, step.derefs = (source.slot,), (self._new_slot(),), [0]
+            step.link, step.host = variable.link, True
+            (self._loops[0].hoisted if outside else self._steps).append(step)
+            for loop in self._loops if outside else ():
+                loop.invariants.add(step.outputs[0])
+        return self._pulls[key]
+
     def _checked_when_built(self, step: Step) -> bool:
         known = all(shapes.fully_known(x._dims) and x.dtype is not dtypes.resource for x in step.tensors)
         return known and all(self.presets[step.inputs[place]] is not None for place in step.static)
@@ -249,6 +288,7 @@ class _Planner:
             step.op, step.node, step.tensors = Predicate(node, {}), node, [tensor]
             step.inputs, step.outputs, step.dtypes, step.single = (pred.slot,), (self._new_slot(),), (_BOOL,), True
             step.call, step.derefs, step.device = step.op.kernel, [0] * is_variable, self._device_of(node)
+            step.host = type(self.presets[pred.slot]) is remote.Remote
             self._steps.append(step)
         step = self._predicates[key]
         if ends_loop and self._loops:
@@ -272,6 +312,7 @@ class _Planner:
         step.inputs, step.outputs = (*(x.slot for x in candidates), *flags), tuple(self._new_slot() for _ in range(3))
         step.dtypes, step.host = (None, _INT32, _BOOL), output_type is None or output_type.hasobject
         step.kept = [place for place, x in enumerate(node._inputs) if x in self.layout.variables]
+        step.host |= any(type(self.presets[slot]) is remote.Remote for slot in step.inputs)
         self._steps.append(step)
         covered = ALWAYS in own or any(
             frozenset({(slot, True)}) in own and frozenset({(slot, False)}) in own for slot in flags

@@ -40,7 +40,7 @@ class Program:
             if device:
                 parts.append(CompilablePart(steps, frees, results, concrete, self._presets))
             else:
-                parts.append(HostPart(steps, frees))
+                parts.append(HostPart(steps, frees, self._presets))
         self.parts: list[Any] = parts[::-1]
 
     def run(self, run: Run, values: list[Any], may_compile: bool = True) -> None:

@@ -70,15 +70,22 @@ class Claims:
 class Resources:
     """The state of one session, or of all the sessions on one server."""
 
-    def __init__(self) -> None:
-        self._named: dict[tuple[str, str], Any] = {}
+    claims: Claims
+    _lock: Any
+    _named: dict[tuple[str, str], Any]
+
+    def __init__(self, server: Resources | None = None) -> None:
+        """With a `server`, what has a name is kept there, and outlives these."""
+        self._server, self._named = server, server._named if server else {}
         self._private: dict[Hashable, Any] = {}
         self.heat: dict[Hashable, Any] = {}
         self._reset_locks()
         _ALL.add(self)
 
     def _reset_locks(self) -> None:
-        self.claims, self._lock = Claims(), threading.RLock()
+        self.claims, self._lock = (
+            (self._server.claims, self._server._lock) if self._server else (Claims(), threading.RLock())
+        )
 
     def _find(self, table: dict[Any, Any], key: Hashable, make: Callable[[], T]) -> T:
         if key not in table:
@@ -98,7 +105,7 @@ class Resources:
     def read(self, value: Any) -> Any:
         """A variable's value now. Anything else is given back as it is."""
         if type(value) is not Cell:
-            return value
+            return value.read() if getattr(value, "is_variable", False) else value
         with Claim(self.claims, (value,), ()):
             return value.read()
 
@@ -111,7 +118,7 @@ class Resources:
 
     def close(self) -> None:
         """Let go of everything. Resources that run threads or hold files are told through their `close`."""
-        held = [*self._named.values(), *self._private.values()]
+        held = [*(() if self._server else self._named.values()), *self._private.values()]
         self._named, self._private, self.heat = {}, {}, {}
         for resource in held:
             if hasattr(resource, "close"):

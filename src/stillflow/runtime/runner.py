@@ -14,11 +14,10 @@ from stillflow.runtime.resources import Resources
 
 
 class Runner:
-    """Plans and runs in this process. Resources that it is given are shared, and outlive it."""
+    """Plans and runs in this process. The `resources` of a server are shared, and outlive it."""
 
     def __init__(self, placer: Placer, resources: Resources | None = None) -> None:
-        self._owns_resources = resources is None
-        self.placer, self.resources = placer, resources or Resources()
+        self.placer, self.resources = placer, Resources(resources)
         self.tier = settings.tier()
         self.closed = False
         heap.keep_freed_memory()
@@ -28,6 +27,5 @@ class Runner:
 
     def close(self) -> None:
         self.closed = True
-        if self._owns_resources:
-            self.resources.close()
+        self.resources.close()
         self.placer.close()

@@ -21,7 +21,9 @@ class Run:
 
     _handler: Any = None  # the program's own for Ctrl-C, while ours stands in
     _interrupted: Any = None
-    _shielded = abandoned = False
+    _shielded = False
+    is_abandoned: Callable[[], bool] = bool
+    """Says whether nobody is waiting for the results any longer."""
     observer: Any = None
     """If set, `observer(part, tier, started, ended)` is called after each part, with `time.perf_counter` times."""
 
@@ -64,7 +66,7 @@ class Run:
         """Raise if the run should stop."""
         if self._interrupted is not None:
             self._deliver()
-        if self.runner.closed or self.abandoned:
+        if self.runner.closed or self.is_abandoned():
             raise CancelledError.of("The session was closed while this run was going on.")
         if self.deadline is not None and time.monotonic() > self.deadline:
             raise DeadlineExceededError.of("Timed out waiting for the run to finish.")
@@ -74,6 +76,8 @@ class Run:
         while not ready():
             self.poll()
             condition.wait(0.05)
+            if self.is_abandoned():  # before taking what it has waited for
+                self.poll()
 
     @contextlib.contextmanager
     def calling_python(self) -> Iterator[None]:

@@ -18,7 +18,9 @@ def _is_free(step: Step) -> bool:
     """Whether the step's place among the others matters only as far as the graph's edges say."""
     if step.loop:
         return not step.loop.writes and step.loop.is_whole and not step.guard
-    return not step.written and (not step.op.stateful or step.node.type.startswith(("TensorArray", "Stack")))
+    return not (step.written or step.link) and (
+        not step.op.stateful or step.node.type.startswith(("TensorArray", "Stack"))
+    )
 
 
 def loops_together(steps: Sequence[Step], everything: Sequence[Step]) -> list[Step]:
@@ -61,4 +63,4 @@ def run_all(run: Run, steps: Sequence[Step], values: list[Any]) -> None:
             task.cancelled() or task.result()
     finally:
         for side in sides:
-            side.abandoned = True
+            side.is_abandoned = lambda: True

@@ -16,7 +16,6 @@ from stillflow.graph.backend import Array, Backend
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import Op
 from stillflow.graph.tensor import Tensor
-from stillflow.ops.cells import Cell
 from stillflow.runtime.hardware import CPU
 
 Guard: TypeAlias = frozenset[tuple[int, bool]]
@@ -50,6 +49,7 @@ class Step:
     host = False
     checked = False
     device = CPU
+    link: Any = None  # to the task that runs the step, if that is another
     company: Sequence[Step] = ()  # the loops that may run at the same time as this one, and itself
 
     def __init__(self, guard: Guard, after: tuple[Step, ...]) -> None:
@@ -110,5 +110,5 @@ class Choose(Op):
         for place, guard in enumerate(self.alternatives):
             if holds(guard, inputs):
                 value = inputs[place]
-                return [value.read() if type(value) is Cell and not self.keeps_variable else value, place, np.True_]
+                return [value.read() if hasattr(value, "read") and not self.keeps_variable else value, place, np.True_]
         return [None, -1, np.False_]

@@ -10,7 +10,8 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from stillflow.base import nest
-from stillflow.base.errors import InternalError, InvalidArgumentError, NotFoundError, OpError
+from stillflow.base.errors import InternalError, InvalidArgumentError, OpError
+from stillflow.cluster import servers
 from stillflow.graph import stacks
 from stillflow.graph.defaults import get_default_graph
 from stillflow.graph.graph import Graph
@@ -47,10 +48,12 @@ class BaseSession(SessionInterface):
         if config is not None and type(config).__name__ != "ConfigProto":
             raise TypeError(f"config must be a tf.ConfigProto, but got {type(config)}")
         self._graph, self._target, self._config = graph or get_default_graph(), os.fsdecode(target or ""), config
-        if self._target:
-            raise NotFoundError.of(f"No session factory is registered for the target {self._target!r}.")
         self._timeout = config.operation_timeout_in_ms / 1000 if config else 0
-        self._runner = Runner(Placer(config, lenient=self._interactive))
+        self._runner = (
+            servers.runner_for(self._target, config)
+            if self._target
+            else Runner(Placer(config, lenient=self._interactive))
+        )
         self._requests: dict[Any, Request] = {}
         self._planned_nodes = 0
         self._partial_runs: dict[str, PartialRun] = {}
@@ -196,6 +199,12 @@ class BaseSession(SessionInterface):
 
 class Session(BaseSession):
     """Runs a graph, and holds its variables. As a `with` block it is the default session, and closes at the end."""
+
+    @staticmethod
+    def reset(target: Any, containers: Any = None, config: Any = None) -> None:
+        """Empty these containers, or the default one, on every task of a cluster. `config` has no effect."""
+        if target:
+            servers.reset(target, containers)
 
     def __enter__(self) -> Session:
         stacks.graphs.items.append(self._graph)

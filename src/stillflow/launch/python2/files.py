@@ -92,7 +92,7 @@ def open_file(name: Any, mode: str = "r", buffering: int = -1, *others: Any, **o
         return open(name, mode, buffering, *others, **options)
     # C's fopen went by the first letter, and so took "rw" and the like.
     first = mode.replace("U", "")[:1] or "r"
-    return File(open(as_text(name), f"{first}{'+' * ('+' in mode)}b", 0 if buffering in (0, 1) else buffering), mode)  # noqa: SIM115
+    return File(open(as_text(name), f"{first}{'+' * ('+' in mode)}b", 0 if buffering in (0, 1) else buffering), mode)
 
 
 class StringIO(File):

@@ -1,5 +1,7 @@
 """`tf.train`."""
 
+from stillflow.cluster.servers import Server
+from stillflow.cluster.specs import ClusterSpec, replica_device_setter
 from stillflow.lib.train.adam import AdamOptimizer
 from stillflow.lib.train.global_step import (
     assert_global_step,
@@ -33,6 +35,7 @@ from stillflow.lib.train.schedules import (
     piecewise_constant as piecewise_constant_decay,
     polynomial_decay,
 )
+from stillflow.proto import ClusterDef, JobDef, ServerDef
 from stillflow.tf.train._files import *
 from stillflow.tf.train._harness import *
 from stillflow.tf.train._inputs import *

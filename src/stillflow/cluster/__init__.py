@@ -1,0 +1,1 @@
+"""Variables and queues in other processes, reached through Dask."""
