@@ -51,6 +51,7 @@ class SavedModelBuilder:
             raise AssertionError(f"Export directory already exists, and isn't empty: {self._export_dir}")
         files.makedirs(self._export_dir)
         self._saved_model = proto.SavedModel(saved_model_schema_version=SAVED_MODEL_SCHEMA_VERSION)
+        self._assets: dict[Any, list[dict[str, Any]]] = {}
 
     def _copy_asset(self, source: str) -> str:
         """The file's name among the assets. A different file of the same name gets a number."""
@@ -89,7 +90,9 @@ class SavedModelBuilder:
             if get_collection(MAIN_OP_KEY) or get_collection(LEGACY_INIT_OP_KEY):
                 raise ValueError(f"The graph already has a main op, in {MAIN_OP_KEY} or {LEGACY_INIT_OP_KEY}.")
             get_default_graph().add_to_collection(MAIN_OP_KEY, main_op)
-        stored_assets = [self._stored_asset(tensor) for tensor in assets or ()]
+        # TF: a graph keeps its assets, like its main op, for the meta graphs that are added from it later.
+        stored_assets = self._assets.setdefault(get_default_graph(), [])
+        stored_assets += [asset for asset in map(self._stored_asset, assets or ()) if asset not in stored_assets]
         saver = saver or Saver(sharded=True, allow_empty=True)
         if sess is not None:
             files.makedirs(os.path.dirname(get_variables_path(self._export_dir)))

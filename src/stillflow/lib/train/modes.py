@@ -10,3 +10,9 @@ class LearnModeKeys:
     def validate(cls, key: str) -> None:
         if key not in (cls.TRAIN, cls.EVAL, cls.INFER):
             raise ValueError(f"Invalid mode {key!r}.")
+
+
+class ModeKeys:
+    """The names that Estimator has for them."""
+
+    TRAIN, EVAL, PREDICT = "train", "eval", "infer"

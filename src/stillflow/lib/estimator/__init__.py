@@ -1,0 +1,1 @@
+"""Estimator and what goes with it."""

@@ -1,0 +1,3 @@
+"""`tf.contrib.cluster_resolver`."""
+
+from stillflow.lib.estimator.tpu import TPUClusterResolver

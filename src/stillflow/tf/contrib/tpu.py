@@ -1,0 +1,19 @@
+"""`tf.contrib.tpu`."""
+
+from stillflow.lib.estimator.tpu import (
+    CrossShardOptimizer,
+    InputPipelineConfig,
+    RunConfig,
+    TPUConfig,
+    TPUEstimator,
+    TPUEstimatorSpec,
+    batch_parallel,
+    bfloat16_scope,
+    cross_replica_sum,
+    initialize_system,
+    outside_compilation,
+    replicate,
+    rewrite,
+    shard,
+    shutdown_system,
+)

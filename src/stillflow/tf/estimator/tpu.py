@@ -1,0 +1,3 @@
+"""`tf.estimator.tpu`."""
+
+from stillflow.lib.estimator.tpu import InputPipelineConfig, RunConfig, TPUConfig, TPUEstimator, TPUEstimatorSpec
