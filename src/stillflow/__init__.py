@@ -11,3 +11,10 @@ def install() -> None:
     from stillflow.launch import aliases
 
     aliases.install()
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext stillflow` calls."""
+    from stillflow.launch import notebooks
+
+    notebooks.load(shell)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from types import FrameType
+from typing import NamedTuple, Protocol
 
 from stillflow.base import notices
 
@@ -16,13 +16,22 @@ LAST: Number = (1, 15)
 class Release(NamedTuple):
     number: Number
     reason: str
+    is_sure: bool = True
+    """False for a hint, which is enough to make sense of a call that 1.15 refuses, but changes no other."""
 
     def __str__(self) -> str:
         return "{}.{}".format(*self.number)
 
 
-detectives: list[Callable[[], Release | None]] = []
-"""The launcher adds one, which looks through the repository of the code that is calling."""
+class Detective(Protocol):
+    def release(self) -> Release | None: ...
+
+    def is_guarded(self, frame: FrameType) -> bool:
+        """Whether the frame is trying a name, ready for it not to exist."""
+
+
+detective: Detective | None = None
+"""The launcher sets one, which reads the program's source."""
 
 
 def parse(text: str) -> Number | None:
@@ -48,17 +57,15 @@ def reported() -> str:
 
 
 def known() -> Release | None:
-    return given() or next(filter(None, (detective() for detective in detectives)), None)
+    return given() or (detective.release() if detective else None)
 
 
-def before(number: Number, consequence: str) -> bool:
+def before(number: Number, consequence: str, on_a_hint: bool = False) -> bool:
     """Whether the program is from before this release. If that is an inference, the user hears of it once."""
     release = known()
-    if release is None or release.number >= number:
+    if release is None or release.number >= number or not (release.is_sure or on_a_hint):
         return False
     if given() is None:
         advice = "`--tensorflow VERSION` overrides that."
-        notices.notice(
-            f"taking this for TensorFlow {release} code ({release.reason}), so {consequence}. {advice}", "old"
-        )
+        notices.notice(f"taking this for TensorFlow {release} code ({release.reason}), so {consequence}. {advice}")
     return True

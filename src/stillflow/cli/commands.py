@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import stillflow
-from stillflow.cli import file_commands
+from stillflow.cli import check, environment, file_commands
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -31,5 +31,8 @@ def run() -> None:
     # Listed here for the help; `cli.main` hands this command to `cli.run`.
 
 
+app.command()(check.check)
+app.command()(environment.enable)
+app.command()(environment.disable)
 app.command()(file_commands.inspect)
 app.command()(file_commands.export)

@@ -145,6 +145,8 @@ class TensorArray:
         with name_scope(name, "TensorArrayUnstack", [self._handle, value]):
             return self.scatter(constants.range(0, shape(value)[0]), value, name)
 
+    pack, unpack = stack, unstack  # their names before TensorFlow 1.0
+
     def scatter(self, indices: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
         with name_scope(name, "TensorArrayScatter", [self._handle, value, indices]):
             value = self._value(value)

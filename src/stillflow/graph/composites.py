@@ -79,7 +79,10 @@ class IndexedSlices(_Sparse):
 class SparseTensor(_Sparse):
     """A tensor given by the coordinates and values of the elements that are not zero."""
 
-    def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: TensorLike) -> None:
+    def __init__(self, indices: TensorLike, values: TensorLike, dense_shape: Any = None, *, shape: Any = None) -> None:
+        dense_shape = shape if dense_shape is None else dense_shape  # its name before TensorFlow 1.0
+        if dense_shape is None:
+            raise TypeError("A SparseTensor needs a dense_shape.")
         with name_scope(None, "SparseTensor", [indices, values, dense_shape]):
             self.indices = convert(indices, dtypes.int64, "indices")
             self.values = convert(values, name="values")

@@ -35,6 +35,14 @@ def tree_of(text: str, path: str, version: int) -> ast.Module:
     return tree
 
 
+def tree_of_either(text: str, path: str) -> ast.Module:
+    """A tree that is good for finding names in, whichever the dialect is."""
+    try:
+        return signs.parse(text, path)
+    except SyntaxError:
+        return tree_of(text, path, 2)
+
+
 def compile_old(text: str, path: str, version: int, mode: str = "exec", true_division: bool = False) -> CodeType:
     tree = tree_of(text, path, version)
     tree = meaning.translate(tree, true_division) if version == 2 else trees.EarlyPython().visit(tree)

@@ -22,7 +22,7 @@ _NEW_MODULES = {"queue", "urllib.request", "urllib.parse", "configparser", "tkin
 _NEW_MODULES |= {"dataclasses", "collections.abc", "pathlib", "typing", "statistics"}
 _NEW_NODES = (ast.JoinedStr, ast.AnnAssign, ast.Nonlocal, ast.YieldFrom, ast.AsyncFunctionDef, ast.NamedExpr)
 _NEW_NODES += (ast.Match,)  # type: ignore[assignment]
-_VERSION_TEST = re.compile(r"version|PY[23]|py[23]|python_?[23]|hasattr")
+_VERSION_TEST = re.compile(r"version|PY[23]|py[23]|python_?[23]|hasattr|dir\(|VERSION")
 
 
 def parse(text: str, path: str = "<unknown>") -> ast.Module:
@@ -31,16 +31,22 @@ def parse(text: str, path: str = "<unknown>") -> ast.Module:
         return ast.parse(text, path)
 
 
-def _nodes(tree: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
-    """Each node, and whether it stands where a program provides for both dialects."""
+def is_trial(node: ast.Try) -> bool:
+    """Whether the statement tries a name that may not exist."""
+    caught = " ".join(ast.unparse(handler.type) if handler.type else "Exception" for handler in node.handlers)
+    only_names = all(isinstance(line, ast.Assign | ast.Import | ast.ImportFrom) for line in node.body)
+    is_small = only_names or (len(node.body) == 1 and not hasattr(node.body[0], "body"))
+    return bool(re.search("Import|Module|NameError|AttributeError", caught)) or (is_small and "Exception" in caught)
+
+
+def nodes(tree: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
+    """Each node, and whether it stands where a program provides for several dialects or releases."""
     pending = [(tree, False)]
     while pending:
         node, guarded = pending.pop()
         yield node, guarded
         if isinstance(node, ast.Try):
-            caught = " ".join(ast.unparse(handler.type) if handler.type else "any" for handler in node.handlers)
-            is_short = len(node.body) <= 3 and ("any" in caught or "Exception" in caught)
-            guarded |= is_short or any(word in caught for word in ("Import", "NameError", "AttributeError", "Module"))
+            guarded |= is_trial(node)
         elif isinstance(node, ast.If | ast.IfExp):
             guarded |= bool(_VERSION_TEST.search(ast.unparse(node.test)))
         pending.extend((child, guarded) for child in reversed(list(ast.iter_child_nodes(node))))
@@ -158,11 +164,11 @@ def _new_idiom(node: ast.AST, future_print: bool) -> str | None:
 
 
 def _in_tree(tree: ast.Module) -> Sign:
-    nodes = list(_nodes(tree))
-    bound = {name for node, _ in nodes if (name := _bound_name(node))}
+    everything = list(nodes(tree))
+    bound = {name for node, _ in everything if (name := _bound_name(node))}
     future_print = "print_function" in bound
     found: dict[str, str] = {}
-    for node, guarded in nodes:
+    for node, guarded in everything:
         where = f"line {getattr(node, 'lineno', 1)}"
         if reason := _new_syntax(node, future_print):
             return PYTHON_3, f"{where} {reason}"

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import CodeType
 from typing import Any
 
-from stillflow.launch import aliases, imports, loading, ownership, sources
+from stillflow.launch import aliases, imports, loading, ownership, sources, vintage
 
 _CHILDREN = os.path.join(os.path.dirname(__file__), "children")
 
@@ -33,6 +33,7 @@ def activate() -> None:
     aliases.install()
     loading.install()
     imports.install()
+    vintage.install()
 
 
 class _MainScript:
@@ -43,7 +44,7 @@ class _MainScript:
 
     def __init__(self, entry: str) -> None:
         self.path = os.path.abspath(entry)
-        if sys.argv[0] in ("", "-c", "-m", "-") or self.path != os.path.abspath(sys.argv[0]):
+        if not sys.argv or self.path != os.path.abspath(sys.argv[0]) or sys.argv[0] in ("", "-"):
             raise ImportError("not the main script")
         sys.path_hooks.remove(_MainScript)  # type: ignore[arg-type]
         is_candidate = self.path.endswith(".py") and os.path.isfile(self.path) and ownership.is_old(self.path)

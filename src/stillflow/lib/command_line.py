@@ -9,11 +9,17 @@ from typing import Any, NoReturn
 
 from absl import app, flags
 
+from stillflow.base import releases
+
 _OLD_KEYWORDS = {"flag_name": "name", "default_value": "default", "docstring": "help"}
 
 flags.disclaim_key_flags()  # a flag belongs to the module that calls us, and is listed in its --help
 # Programs from before Abseil's logging came with TensorFlow define this name themselves.
 flags.FLAGS["log_dir"].allow_override = True
+
+
+def _is_before_abseil(consequence: str) -> bool:
+    return releases.before((1, 5), consequence, on_a_hint=True)
 
 
 class _ParsedOnUse(flags.FlagValues):
@@ -24,21 +30,59 @@ class _ParsedOnUse(flags.FlagValues):
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("__") and not self.is_parsed():
-            self(sys.argv)
+            self(sys.argv, known_only=_is_before_abseil("unknown flags are ignored"))
         return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self and _is_before_abseil("assigning to FLAGS makes a flag"):
+            flags.DEFINE(flags.ArgumentParser(), name, None, "Set by the program.")
+        super().__setattr__(name, value)
+
+    def _table(self) -> dict[str, Any]:
+        """`FLAGS.__flags`, which held the program's own flags, and their values rather than Flag objects."""
+        table = vars(self)["__flags"]
+        if not _is_before_abseil("FLAGS.__flags holds values"):
+            return table
+        modules = self.flags_by_module_dict().items()
+        return {flag.name: flag.value for module, own in modules if not module.startswith("absl") for flag in own}
 
     def _parse_flags(self, args: list[str] | None = None) -> list[str]:
         """What releases before 1.5 called to parse at once. Gives the words that are not known flags."""
         return self(sys.argv if args is None else [sys.argv[0], *args], known_only=True)[1:]
 
 
+setattr(_ParsedOnUse, "__flags", property(_ParsedOnUse._table))
 FLAGS = _ParsedOnUse()
+
+
+def allow_redefinition() -> None:
+    """For a notebook, where a cell runs again: a second definition of a flag replaces the first."""
+    if not hasattr(add := flags.FlagValues.__setitem__, "__wrapped__"):
+
+        @functools.wraps(add)
+        def replace(self: flags.FlagValues, name: str, flag: flags.Flag) -> None:
+            if name in self and self[name] is not flag:
+                delattr(self, name)
+            add(self, name, flag)
+
+        flags.FlagValues.__setitem__ = replace  # type: ignore[method-assign]
 
 
 def _taking_old_keywords(define: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(define)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return define(*args, **{_OLD_KEYWORDS.get(key, key): value for key, value in kwargs.items()})
+        named = dict(zip(("name", "default"), args)) | {_OLD_KEYWORDS.get(key, key): v for key, v in kwargs.items()}
+        name, default = named.pop("name"), named.pop("default")
+        try:
+            return define(name, default, *args[2:], **named)
+        except flags.IllegalFlagValueError:
+            # Until 1.5 a default could be anything, and `DEFINE_integer("limit", np.inf, ...)` was common.
+            if not (isinstance(default, float) and releases.detective) and not _is_before_abseil("any default goes"):
+                raise
+        holder = define(name, None, *args[2:], **named)
+        FLAGS[name].default = FLAGS[name].value = default
+        FLAGS[name].using_default_value = True
+        return holder
 
     return wrapper
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from stillflow.base import dtypes
+from stillflow.base.shapes import TensorShape
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import constant
 from stillflow.graph.tensor import Tensor
@@ -75,9 +76,18 @@ def fans(shape: Sequence[Any]) -> tuple[int, int]:
     return window * sizes[-2], window * sizes[-1]
 
 
-@dataclasses.dataclass(eq=False, repr=False)
-class Zeros(_Typed):
+class _Filled(_Typed):
     _floats_only = False
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        """Before TensorFlow 1.0 these were functions, which took a shape and gave a tensor."""
+        if "shape" in options or (arguments and isinstance(arguments[0], list | tuple | TensorShape | Tensor)):
+            return cls()(*arguments, **options)  # type: ignore[operator]
+        return super().__new__(cls)
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Zeros(_Filled):
     dtype: Any = dtypes.float32
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
@@ -85,8 +95,7 @@ class Zeros(_Typed):
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Ones(_Typed):
-    _floats_only = False
+class Ones(_Filled):
     dtype: Any = dtypes.float32
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:

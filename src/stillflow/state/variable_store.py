@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from stillflow.base import dtypes
+from stillflow.base import dtypes, releases
 from stillflow.base.dtypes import DType
 from stillflow.base.shapes import TensorShape, as_shape
 from stillflow.graph.conversion import convert
@@ -15,7 +15,7 @@ from stillflow.graph.defaults import add_to_collection, colocate_with, get_defau
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor
 from stillflow.ops import slicing
-from stillflow.state.initializers import GlorotUniform, Zeros
+from stillflow.state.initializers import GlorotUniform, UniformUnitScaling, Zeros
 from stillflow.state.partitions import PartitionedVariable, PartitionInfo, choose_partitions, part_extents
 from stillflow.state.variables import SaveSliceInfo, Variable, VariableAggregation, VariableSynchronization
 
@@ -201,7 +201,8 @@ def _deferred_value(
     if initializer is None:
         if dtype.is_complex or dtype.is_quantized:
             raise ValueError(f"The {dtype.name} variable {name} needs an initializer: that dtype has no default.")
-        initializer = GlorotUniform() if dtype.is_floating else Zeros()
+        is_early = releases.before((1, 0), "variables start from uniform_unit_scaling_initializer by default")
+        initializer = (UniformUnitScaling if is_early else GlorotUniform)() if dtype.is_floating else Zeros()
     initializer = initializer() if isinstance(initializer, type) else initializer
     if shape.is_fully_defined():
         return lambda: initializer(shape.as_list(), dtype=dtype, partition_info=partition_info), dtype.base_dtype

@@ -3,6 +3,7 @@
 import sys as _sys
 
 import stillflow.ops as _ops
+from stillflow.base import releases as _releases
 from stillflow.tf import _namespaces
 
 _namespaces.adopt(_sys.modules[__name__])
@@ -20,4 +21,4 @@ from stillflow.tf._root.sparse import *  # noqa: E402
 from stillflow.tf._root.state import *  # noqa: E402
 from stillflow.tf._root.strings import *  # noqa: E402
 
-__version__ = VERSION = "1.15.5"
+__version__ = VERSION = _releases.reported()

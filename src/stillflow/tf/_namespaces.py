@@ -6,10 +6,11 @@ import dis
 import importlib
 import os
 import sys
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
-from stillflow.tf import _paths
+from stillflow.base import releases
+from stillflow.tf import _early, _paths
 
 ROOT = "stillflow.tf"
 _IMPORT_FROM = dis.opmap["IMPORT_FROM"]
@@ -24,6 +25,8 @@ class Namespace(ModuleType):
         value = self._find(name)
         if value is _paths.MISSING:
             caller = sys._getframe(1)
+            if (old := _old_member(path_of(self), name)) is not _paths.MISSING and not _is_probing(caller):
+                return old
             # `from x import y` would replace the message of an AttributeError with its own.
             kind = ImportError if caller.f_code.co_code[caller.f_lasti] == _IMPORT_FROM else AttributeError
             raise kind(_paths.why_missing(path_of(self), name))
@@ -59,11 +62,35 @@ class PrivateModule(Namespace):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
-        return [name for name in _paths.names_in(path_of(self)) if self._find(name) is not _paths.MISSING]
+        return [name for name in _paths.names_in(path_of(self)) if self._find(name) is not _paths.MISSING] or [
+            name for other in _early.table().get(path_of(self), {}).get("*", ()) for name in dir(module_at(other))
+        ]
 
     @property
     def __all__(self) -> list[str]:
         return [name for name in dir(self) if not name.startswith("_")]
+
+
+def member(path: str, name: str) -> Any:
+    """What a module has or once had under this name, or MISSING."""
+    module = module_at(path)
+    if module is _paths.MISSING:
+        return module
+    value = vars(module)[name] if name in vars(module) else module._find(name)
+    return _old_member(path, name) if value is _paths.MISSING else value
+
+
+def _old_member(path: str, name: str) -> Any:
+    below = f"{path}.{name}".lstrip(".")
+    return private_module(below) if _early.has_module(below) else _early.resolve(path, name, member)
+
+
+def _is_probing(frame: FrameType) -> bool:
+    """Whether the code asks if a name exists. It then has a way that works on 1.15, and must take that."""
+    if frame.f_globals.get("__name__", "").startswith(("stillflow.", "importlib")) or releases.given():
+        return False
+    is_plain = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith(("LOAD_", "IMPORT_", "CACHE"))
+    return not is_plain or (releases.detective is not None and releases.detective.is_guarded(frame))
 
 
 def adopt(module: ModuleType) -> None:

@@ -75,7 +75,7 @@ def names_in(path: str) -> list[str]:
     return sorted({*_entries(path), *_table().get(path, ())} - {"*"})
 
 
-def _load(reference: str) -> Any:
+def load(reference: str) -> Any:
     """`module:attribute`, or a module alone, below `stillflow`."""
     module, _, attributes = reference.partition(":")
     return functools.reduce(
@@ -86,8 +86,8 @@ def _load(reference: str) -> Any:
 def _listed(path: str, name: str) -> Any:
     entries = _table().get(path, {})
     if name in entries:
-        return _load(entries[name])
-    modules = map(_load, entries.get("*", ())) if name in _entries(path) else ()
+        return load(entries[name])
+    modules = map(load, entries.get("*", ())) if name in _entries(path) else ()
     return next((getattr(module, name) for module in modules if hasattr(module, name)), MISSING)
 
 

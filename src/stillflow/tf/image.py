@@ -1,6 +1,7 @@
 """`tf.image`."""
 
 from stillflow.lib.cropping import random_crop
+from stillflow.lib.early.arguments import resize_images, resize_images as resize
 from stillflow.lib.image.geometry import (
     ResizeMethod,
     central_crop,
@@ -10,8 +11,6 @@ from stillflow.lib.image.geometry import (
     pad_to_bounding_box,
     random_flip_left_right,
     random_flip_up_down,
-    resize_images,
-    resize_images as resize,
     resize_with_crop_or_pad,
     resize_with_crop_or_pad as resize_image_with_crop_or_pad,
     resize_with_pad as resize_image_with_pad,

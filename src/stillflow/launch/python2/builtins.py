@@ -171,10 +171,14 @@ _OWN = {
 vars(module).update({**vars(builtins), **_OWN, "__name__": "__builtin__"})
 
 
-def run_module(code: CodeType) -> None:
-    names = sys._getframe(1).f_globals
+def adopt(names: dict[str, Any]) -> None:
+    """Give these builtins to the code that will run with these globals."""
     vars(module).update({name: value for name, value in vars(builtins).items() if name not in vars(module)})
     names["__builtins__"] = module if names.get("__name__") == "__main__" else vars(module)
+
+
+def run_module(code: CodeType) -> None:
+    adopt(names := sys._getframe(1).f_globals)
     exec(code, names)
 
 

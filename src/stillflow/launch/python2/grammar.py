@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import io
+import itertools
 import re
 import tokenize
 import warnings
@@ -197,7 +198,7 @@ def parse_with_old_names(text: str) -> ast.Module | None:
     lines = text.split("\n")
     try:
         words = list(tokenize.generate_tokens(io.StringIO(text).readline))
-        for word, following in reversed(list(zip(words, words[1:]))):
+        for word, following in reversed(list(itertools.pairwise(words))):
             if word.string == "async" and following.string not in ("def", "for", "with"):
                 row, column = word.end
                 lines[row - 1] = lines[row - 1][:column] + _SUFFIX + lines[row - 1][column:]

@@ -17,6 +17,7 @@ from stillflow.graph.static_values import constant_value
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.layers import identifiers
 from stillflow.lib.layers.scoped import Layer
+from stillflow.lib.rnn.early_releases import cell_for_scope
 from stillflow.ops.constants import zeros
 from stillflow.ops.joining import concat
 from stillflow.ops.reshaping import expand_dims, shape as shape_of
@@ -101,6 +102,8 @@ class RNNCell(Layer):
         super().__init__(trainable=trainable, name=name, dtype=dtype, **kwargs)
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:  # type: ignore[override]
+        if (twin := cell_for_scope(self, scope)) is not self:
+            return RNNCell.__call__(twin, inputs, state, scope)
         if scope is not None:
             with variable_scope(scope, custom_getter=self._rnn_get_variable) as scope:
                 return super().__call__(inputs, state, scope=scope)
@@ -151,7 +154,7 @@ class LayerRNNCell(RNNCell):
     """A cell that makes its variables in `build`."""
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        return Layer.__call__(self, inputs, state, *args, scope=scope, **kwargs)
+        return Layer.__call__(cell_for_scope(self, scope), inputs, state, *args, scope=scope, **kwargs)
 
 
 class SizedCell(RNNCell):

@@ -11,6 +11,7 @@ from stillflow.graph.tensor import Tensor
 from stillflow.lib.layers import identifiers
 from stillflow.lib.layers.input_spec import InputSpec
 from stillflow.lib.rnn.cell import LayerRNNCell, LSTMStateTuple, SizedCell, input_depth
+from stillflow.lib.rnn.early_releases import taking_old_arguments
 from stillflow.lib.train.clipping import clip_by_value
 from stillflow.ops import slicing
 from stillflow.ops.arithmetic import add, multiply
@@ -96,6 +97,7 @@ def lstm_step(
 class BasicRNNCell(StandardCell):
     """The output and the new state are both `activation([inputs, state] @ kernel + bias)`."""
 
+    @taking_old_arguments(input_size_at=1)
     def __init__(
         self,
         num_units: int,
@@ -121,6 +123,7 @@ class BasicRNNCell(StandardCell):
 class GRUCell(StandardCell):
     """A gated recurrent unit. Its gates' biases start at one."""
 
+    @taking_old_arguments(input_size_at=1)
     def __init__(
         self,
         num_units: int,
@@ -156,6 +159,7 @@ class GRUCell(StandardCell):
 class BasicLSTMCell(StandardCell):
     """An LSTM without peepholes, clipping or a projection. `forget_bias` is added at each step, not to the variable."""
 
+    @taking_old_arguments(input_size_at=2)
     def __init__(
         self,
         num_units: int,
@@ -193,6 +197,7 @@ class BasicLSTMCell(StandardCell):
 class LSTMCell(StandardCell):
     """An LSTM, with peepholes, clipping and a projection of its output if asked."""
 
+    @taking_old_arguments(input_size_at=1)
     def __init__(
         self,
         num_units: int,

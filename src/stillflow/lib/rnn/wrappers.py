@@ -14,6 +14,7 @@ from stillflow.graph.defaults import device, name_scope
 from stillflow.graph.static_values import constant_value
 from stillflow.lib.nn.dropout import dropout_v2
 from stillflow.lib.rnn.cell import LSTMStateTuple, RNNCell, assert_like_rnncell, zero_state_scope
+from stillflow.lib.rnn.early_releases import taking_old_arguments
 from stillflow.ops import slicing
 from stillflow.ops.arithmetic import div
 from stillflow.ops.elementwise import floor
@@ -190,6 +191,7 @@ class DeviceWrapper(Wrapper):
 class MultiRNNCell(RNNCell):
     """A stack of cells, each of which takes the output of the one before."""
 
+    @taking_old_arguments(input_size_at=None)
     def __init__(self, cells: Sequence[Any], state_is_tuple: bool = True) -> None:
         super().__init__()
         if not cells:

@@ -7,7 +7,7 @@ import contextlib
 import functools
 from typing import Any, NamedTuple
 
-from stillflow.base import dtypes, nest
+from stillflow.base import dtypes, nest, releases
 from stillflow.base.shapes import TensorShape
 from stillflow.flow.loops import while_loop
 from stillflow.flow.tensor_array import TensorArray
@@ -132,7 +132,7 @@ def dynamic_decode(
     parallel_iterations: int = 32,
     swap_memory: bool = False,
     scope: Any = None,
-) -> tuple[Any, Any, Tensor]:
+) -> tuple[Any, ...]:
     """Step the decoder until every sequence has finished. Gives its outputs, its last state and the lengths.
 
     With `impute_finished`, a finished sequence's outputs are zero and its state is kept.
@@ -174,4 +174,6 @@ def dynamic_decode(
         outputs = nest.map_structure(lambda array: array.stack(), arrays)
         with contextlib.suppress(NotImplementedError):
             outputs, state = decoder.finalize(outputs, state, lengths)
-        return outputs if output_time_major else nest.map_structure(transpose_batch_time, outputs), state, lengths
+        outputs = outputs if output_time_major else nest.map_structure(transpose_batch_time, outputs)
+        is_early = releases.before((1, 2), "dynamic_decode gives no lengths")
+        return (outputs, state) if is_early else (outputs, state, lengths)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from stillflow.base import dtypes, nest
+from stillflow.base import dtypes, nest, releases
 from stillflow.base.dtypes import DType
 from stillflow.flow.gradients import gradients
 from stillflow.flow.grouping import group, synchronized
@@ -154,6 +154,8 @@ class Optimizer:
                 raise RuntimeError(f"{var.name} has a constraint, so its gradient must not be sparse.")
             if var._is_resource:
                 return self._resource_apply_sparse_duplicate_indices(grad.values, var, grad.indices)
+            if releases.before((1, 0), "a row that repeats in a sparse gradient is not summed first"):
+                return self._apply_sparse(grad, var)
             return self._apply_sparse_duplicate_indices(grad, var)
         update = self._resource_apply_dense(grad, var) if var._is_resource else self._apply_dense(grad, var)
         if var.constraint is None:

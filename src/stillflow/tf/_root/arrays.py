@@ -1,5 +1,6 @@
 """Making, reshaping, joining and indexing tensors."""
 
+from stillflow.lib.early.arguments import concat, reverse, reverse as reverse_v2, split
 from stillflow.ops.bits import bitcast
 from stillflow.ops.blocks import (
     batch_to_space,
@@ -44,12 +45,12 @@ from stillflow.ops.identity import (
     stop_gradient,
 )
 from stillflow.ops.indicators import one_hot, sequence_mask
-from stillflow.ops.joining import concat, parallel_stack, split, stack, tile, unstack
+from stillflow.ops.joining import parallel_stack, stack, tile, unstack
 from stillflow.ops.logic import where, where_v2
 from stillflow.ops.padding import pad
 from stillflow.ops.patches import extract_image_patches, extract_volume_patches
 from stillflow.ops.quantization import dequantize, quantize, quantize_v2
-from stillflow.ops.reordering import reverse, reverse as reverse_v2, reverse_sequence, roll
+from stillflow.ops.reordering import reverse_sequence, roll
 from stillflow.ops.reshaping import (
     ensure_shape,
     expand_dims,

@@ -1,5 +1,15 @@
 """`tf.nn`."""
 
+from stillflow.lib.early.arguments import (
+    ctc_loss,
+    log_poisson_loss,
+    nce_loss,
+    sampled_softmax_loss,
+    sigmoid_cross_entropy_with_logits,
+    softmax_cross_entropy_with_logits,
+    sparse_softmax_cross_entropy_with_logits,
+    weighted_cross_entropy_with_logits,
+)
 from stillflow.lib.nn.convolutions import (
     atrous_conv2d,
     conv1d,
@@ -21,7 +31,6 @@ from stillflow.lib.nn.ctc import (
     ctc_beam_search_decoder,
     ctc_beam_search_decoder_v2,
     ctc_greedy_decoder,
-    ctc_loss,
     ctc_loss_v2,
     ctc_unique_labels,
 )
@@ -31,13 +40,8 @@ from stillflow.lib.nn.dropout import dropout
 from stillflow.lib.nn.embeddings import embedding_lookup, embedding_lookup_sparse, safe_embedding_lookup_sparse
 from stillflow.lib.nn.losses import (
     compute_average_loss,
-    log_poisson_loss,
     scale_regularization_loss,
-    sigmoid_cross_entropy_with_logits,
-    softmax_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits_v2,
-    sparse_softmax_cross_entropy_with_logits,
-    weighted_cross_entropy_with_logits,
 )
 from stillflow.lib.nn.moments import (
     batch_norm_with_global_normalization,
@@ -63,7 +67,6 @@ from stillflow.lib.nn.pooling import (
     max_pool_with_argmax,
     pool,
 )
-from stillflow.lib.nn.sampled_losses import nce_loss, sampled_softmax_loss
 from stillflow.lib.nn.transposed_convolutions import (
     atrous_conv2d_transpose,
     conv1d_transpose,

@@ -1,0 +1,187 @@
+"""What `stillflow check` finds in a repository. It reads the files, and runs none of them."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from types import ModuleType
+from typing import Any
+
+import stillflow.tf
+from stillflow.base import releases
+from stillflow.launch import dialects, release_signs, rewriting, signs, sources, uses, vintage
+from stillflow.launch.restored import table
+
+_DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "Image": "pillow",
+    "cv2": "opencv-python",
+    "skimage": "scikit-image",
+    "yaml": "pyyaml",
+    "sklearn": "scikit-learn",
+    "bs4": "beautifulsoup4",
+    "pyDOE": "pydoe",
+    "dateutil": "python-dateutil",
+    "mpl_toolkits": "matplotlib",
+    "pylab": "matplotlib",
+    "progressbar": "progressbar2",
+    "IPython": "ipython",
+    "past": "future",
+    "OpenGL": "pyopengl",
+    "zmq": "pyzmq",
+    "attr": "attrs",
+    "sonnet": "dm-sonnet<2",
+    "keras": "keras<2.4",
+    "pkg_resources": "setuptools<81",
+    "Levenshtein": "levenshtein",
+    "git": "gitpython",
+}
+_BROUGHT = {"tensorflow", "tensorflow_core", "numpy", "scipy", "PIL", "absl", "google", "stillflow"}
+_CROSS_ENTROPIES = ("nn.softmax_cross_entropy_with_logits", "nn.sigmoid_cross_entropy_with_logits")
+
+
+@dataclasses.dataclass
+class Source:
+    path: str
+    tree: ast.Module
+    dialect: dialects.Dialect
+    cells: list[tuple[int, int]]
+    """For a notebook, the cell and the line in it, for each line of the joined code."""
+
+    def place(self, line: int) -> dict[str, Any]:
+        return _place(self.path, self.cells, line)
+
+
+def _place(path: str, cells: list[tuple[int, int]], line: int) -> dict[str, Any]:
+    within = dict(zip(("cell", "line"), cells[min(line, len(cells)) - 1])) if cells else {"line": line}
+    return {"file": sources.shown(path), **within}
+
+
+def _paths(top: str) -> Iterator[str]:
+    if not os.path.isdir(top):
+        yield top
+    for folder, below, names in os.walk(top):
+        is_environment = "pyvenv.cfg" in names
+        below[:] = [] if is_environment else sorted(name for name in below if not sources.is_skipped(name))
+        yield from (os.path.join(folder, name) for name in sorted(names) if name.endswith((".py", ".ipynb")))
+
+
+def _notebook_code(data: bytes) -> tuple[bytes, list[tuple[int, int]], int | None]:
+    """The code cells as one text, where each line came from, and the kernel's dialect."""
+    notebook = json.loads(data)
+    cells = notebook.get("cells") or [cell for sheet in notebook.get("worksheets", ()) for cell in sheet["cells"]]
+    lines, places = [], []
+    for number, cell in enumerate(cells, 1):
+        text = "".join(cell.get("source", cell.get("input", "")))
+        if cell["cell_type"] == "code" and not re.match(r"\s*%%(?!time|capture)", text):
+            for row, line in enumerate(text.splitlines(), 1):
+                lines.append(re.sub(r"^(\s*)(?:(?:\w+ *= *)?(?:!(?!=)|%%?[a-z]).*|\??[\w.]+\?+)$", r"\1pass", line))
+                places.append((number, row))
+    version = str(notebook.get("metadata", {}).get("language_info", {}).get("version", ""))[:1]
+    return "\n".join(lines).encode(), places, int(version) if version in ("2", "3") else None
+
+
+def _read(path: str, problems: list[dict[str, Any]]) -> Source | None:
+    cells: list[tuple[int, int]] = []
+    try:
+        with open(path, "rb") as file:
+            data, kernel = file.read(), None
+        if path.endswith(".ipynb"):
+            data, cells, kernel = _notebook_code(data)
+        dialect = dialects.decide(data, path)
+        if kernel and dialect.version != kernel and "syntax" not in dialect.reason:
+            dialect = dialects.Dialect(kernel, "its kernel was")
+        return Source(path, rewriting.tree_of(sources.decode(data, path), path, dialect.version), dialect, cells)
+    except SyntaxError as error:
+        problems.append({**_place(path, cells, error.lineno or 1), "error": error.msg})
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        problems.append({"file": sources.shown(path), "line": 1, "error": f"cannot be read: {error}"})
+    return None
+
+
+def _first_missing(path: str) -> tuple[str, str] | None:
+    """The shortest start of this path that stillflow lacks, and why."""
+    from stillflow.tf import _namespaces, _paths
+
+    module: Any = stillflow.tf
+    names = path.split(".")
+    for index, name in enumerate(names):
+        if not isinstance(module, _namespaces.Namespace):
+            return None
+        here, below = _namespaces.path_of(module), ".".join(names[: index + 1])
+        module = _namespaces.member(here, name)
+        if not isinstance(module, ModuleType) and isinstance(imported := _namespaces.module_at(below), ModuleType):
+            module = imported if index + 1 < len(names) else module
+        if module is _paths.MISSING and not (name.startswith("__") and hasattr(stillflow.tf, name)):
+            return below, _paths.why_missing(here, name).partition("'. ")[2]
+    return None
+
+
+def _imports(source: Source) -> Iterator[tuple[str, bool]]:
+    for node, is_guarded in signs.nodes(source.tree):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name.partition(".")[0], is_guarded) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0], is_guarded
+
+
+def _packages(found: list[Source], top: str) -> list[dict[str, Any]]:
+    repository = sources.repository(top if os.path.isdir(top) else os.path.dirname(top))
+    own = {
+        part.removesuffix(".py")
+        for path in _paths(repository)
+        for part in os.path.relpath(path, repository).split(os.sep)
+    }
+    names = {name for source in found for name, is_guarded in _imports(source) if not is_guarded}
+    names -= own | _BROUGHT | set(sys.stdlib_module_names) | set(table.PYTHON_2) | {"imp", "distutils"}
+    return [
+        {"import": name, "package": _DISTRIBUTIONS.get(name, name), "installed": _is_installed(name)}
+        for name in sorted(names, key=str.lower)
+    ]
+
+
+def _is_installed(name: str) -> bool:
+    others = [module.partition(".")[0] for module in table.entries(name, False).get("*", ())]
+    return any(PathFinder.find_spec(module) is not None for module in (name, *others))
+
+
+def survey(path: str) -> dict[str, Any]:
+    top = os.path.abspath(path)
+    os.stat(top)
+    unreadable: list[dict[str, Any]] = []
+    found = [source for file in _paths(top) if (source := _read(file, unreadable))]
+    if not found and not unreadable:
+        raise ValueError(f"There is no Python file or notebook in {path}.")
+    bounds = [(source.path, release_signs.in_tree(source.tree)) for source in found]
+    release = releases.given() or vintage.infer(bounds, top if os.path.isdir(top) else os.path.dirname(top))
+    is_early = release is not None and release.number < (1, 0)
+    missing, libraries, unclear = [], [], []
+    for source in found:
+        seen = set()
+        for use in uses.of_tensorflow(source.tree):
+            place = source.place(use.line)
+            if use.path == "load_op_library":
+                libraries.append(place)
+            elif (lack := _first_missing(use.path)) and (lack, use.line) not in seen:
+                seen.add((lack, use.line))
+                missing.append({**place, "name": f"tf.{lack[0]}", "optional": use.is_guarded, "note": lack[1]})
+            elif use.path in _CROSS_ENTROPIES and use.call and len(use.call.args) > 1 and not is_early:
+                unclear.append({**place, "name": f"tf.{use.path}"})
+    return {
+        "files": [
+            {"file": sources.shown(s.path), "python": s.dialect.version, "reason": s.dialect.reason} for s in found
+        ],
+        "tensorflow": {"version": str(release), "reason": release.reason} if release else None,
+        "unreadable": unreadable,
+        "missing": missing,
+        "op_libraries": libraries,
+        "unclear_calls": unclear,
+        "packages": _packages(found, top),
+        "blockers": len(unreadable) + len(libraries) + len(unclear) + sum(not name["optional"] for name in missing),
+    }

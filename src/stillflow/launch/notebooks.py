@@ -1,0 +1,69 @@
+"""The IPython extension: `%load_ext stillflow`."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from typing import Any
+
+from stillflow.base import notices, releases
+from stillflow.launch import dialects, rewriting, startup, trees
+from stillflow.launch.python2 import meaning
+
+
+def tensorflow_version(line: str) -> None:
+    """Colab's magic. `1.x` is 1.15; a release such as `0.12` does what `stillflow run --tensorflow` does."""
+    from IPython.core.error import UsageError
+
+    wanted = line.partition("#")[0].strip()
+    if wanted not in ("", "1", "1.x"):
+        if releases.parse(wanted) is None:
+            raise UsageError(f"stillflow is TensorFlow 1, so it cannot be {wanted}.")
+        os.environ["STILLFLOW_TENSORFLOW"] = wanted
+    print("TensorFlow 1.x selected.")
+
+
+class _Cells:
+    """Parses cells. From the first that shows Python 2, all are Python 2."""
+
+    def __init__(self, shell: Any) -> None:
+        self.shell, self.parse, self.is_python_2 = shell, shell.compile.ast_parse, False
+
+    def __call__(self, source: str, filename: str = "<unknown>", symbol: str = "exec") -> ast.AST:
+        if not self.is_python_2:
+            version, reason = dialects.decide(source.encode(), "<cell>")
+            if version == 3:
+                return ast.fix_missing_locations(trees.EarlyPython().visit(self.parse(source, filename, symbol)))
+            self._become_python_2(reason)
+        names = self.shell.user_global_ns
+        if "print_function" in names:
+            tree = self._with_print_function(source, filename)
+        else:
+            tree = rewriting.tree_of(source, filename, 2)
+        return ast.fix_missing_locations(meaning.translate(tree, true_division="division" in names))
+
+    def _with_print_function(self, source: str, filename: str) -> ast.Module:
+        tree = rewriting.tree_of(f"from __future__ import print_function\n{source}", filename, 2)
+        del tree.body[0]
+        return ast.increment_lineno(tree, -1)
+
+    def _become_python_2(self, reason: str) -> None:
+        from stillflow.launch.python2 import builtins
+
+        self.is_python_2 = True
+        builtins.adopt(self.shell.user_global_ns)
+        notices.notice(f"this cell and later ones run as Python 2: {reason}.")
+
+
+def load(shell: Any) -> None:
+    startup.activate()
+    startup.reach_children()
+    if "-f" in sys.argv:  # the kernel's connection file, which a program's own parser would refuse
+        del sys.argv[1:]
+    shell.register_magic_function(tensorflow_version, "line")
+    if not isinstance(shell.compile.ast_parse, _Cells):
+        shell.compile.ast_parse = _Cells(shell)
+    from stillflow.lib import command_line
+
+    command_line.allow_redefinition()
