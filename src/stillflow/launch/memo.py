@@ -50,8 +50,9 @@ def remembered(key: str, inputs: Hashable, compute: Callable[[], T]) -> T:
         if kept_stamp == stamp:
             return value
     value = compute()
+    kept: Any = (stamp, value)
     with contextlib.suppress(OSError):
         with open(draft := f"{path}.{os.getpid()}", "wb") as sink:
-            sink.write(marshal.dumps((stamp, value)))
+            sink.write(marshal.dumps(kept))
         os.replace(draft, path)
     return value

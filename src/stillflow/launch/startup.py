@@ -46,7 +46,7 @@ class _MainScript:
         self.path = os.path.abspath(entry)
         if not sys.argv or self.path != os.path.abspath(sys.argv[0]) or sys.argv[0] in ("", "-"):
             raise ImportError("not the main script")
-        sys.path_hooks.remove(_MainScript)  # type: ignore[arg-type]
+        sys.path_hooks = [hook for hook in sys.path_hooks if hook is not _MainScript]  # Python is walking the old list
         is_candidate = self.path.endswith(".py") and os.path.isfile(self.path) and ownership.is_old(self.path)
         if not is_candidate or not loading.needs_rewriting(sources.read(self.path), self.path):
             raise ImportError("Python can run it as it is")

@@ -34,7 +34,8 @@ def _path_of(node: ast.AST, aliases: dict[str, str]) -> str | None:
 
 def of_tensorflow(tree: ast.AST) -> list[Use]:
     aliases = {"tf": ""}  # often it comes through `from module import *`
-    found, inner, calls = [], set(), {}
+    inner: set[ast.AST] = set()
+    found, calls = [], {}
     for node, is_guarded in signs.nodes(tree):
         match node:
             case ast.Import(names):

@@ -33,10 +33,10 @@ class _ParsedOnUse(flags.FlagValues):
             self(sys.argv, known_only=_is_before_abseil("unknown flags are ignored"))
         return super().__getattr__(name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: Any) -> Any:
         if name not in self and _is_before_abseil("assigning to FLAGS makes a flag"):
             flags.DEFINE(flags.ArgumentParser(), name, None, "Set by the program.")
-        super().__setattr__(name, value)
+        return super().__setattr__(name, value)
 
     def _table(self) -> dict[str, Any]:
         """`FLAGS.__flags`, which held the program's own flags, and their values rather than Flag objects."""

@@ -17,7 +17,7 @@ from stillflow.launch.python2.text import as_bytes
 from stillflow.launch.restored import pickles
 
 NINF, PZERO, NZERO = -np.inf, 0.0, -0.0
-cast = {kind: functools.partial(np.array, dtype=kind) for kind in set(np.sctypeDict.values())}
+cast: dict[Any, Any] = {kind: functools.partial(np.array, dtype=kind) for kind in set(np.sctypeDict.values())}
 cast |= {name: cast[kind] for name, kind in np.sctypeDict.items()} | {
     code: cast[np.dtype(code).type] for code in "fdil"
 }
@@ -74,7 +74,7 @@ def _is_ragged(error: Exception) -> bool:
     return "inhomogeneous" in str(error)
 
 
-def _maker(make: Callable[..., Any]) -> Callable[..., Any]:
+def _maker(make: Any) -> Callable[..., Any]:
     @functools.wraps(make)
     def maker(object: Any, dtype: Any = None, *others: Any, **options: Any) -> Any:
         options.update(zip(("copy", "order") if make is np.array else ("order",), others))
@@ -99,7 +99,7 @@ def _regular(value: Any) -> Any:
     return asanyarray(value) if isinstance(value, list | tuple) else value
 
 
-def _taking_ragged(function: Callable[..., Any], convert: Callable[[Any], Any] = _regular) -> Callable[..., Any]:
+def _taking_ragged(function: Any, convert: Callable[[Any], Any] = _regular) -> Callable[..., Any]:
     @functools.wraps(function)
     def taking_ragged(*arguments: Any, **options: Any) -> Any:
         try:
@@ -112,7 +112,7 @@ def _taking_ragged(function: Callable[..., Any], convert: Callable[[Any], Any] =
     return taking_ragged
 
 
-def _joining(function: Callable[..., Any]) -> Callable[..., Any]:
+def _joining(function: Any) -> Callable[..., Any]:
     join = _taking_ragged(function, lambda parts: [_regular(part) for part in parts])
 
     @functools.wraps(function)
@@ -162,7 +162,9 @@ def linspace(start: Any, stop: Any, num: Any = 50, *arguments: Any, **options: A
 
 
 def histogram(a: Any, *arguments: Any, normed: Any = None, **options: Any) -> Any:
-    return np.histogram(a, *arguments, **({"density": True} if normed else {}) | options)
+    if normed:
+        options.setdefault("density", True)
+    return np.histogram(a, *arguments, **options)
 
 
 def set_printoptions(*arguments: Any, **options: Any) -> None:

@@ -84,7 +84,7 @@ def imresize(arr: Any, size: Any, interp: str = "bilinear", mode: str | None = N
     """`size` is a percentage if it is an integer, a factor if it is a float, and otherwise the rows and columns."""
     image = toimage(arr, mode=mode)
     if isinstance(size, numbers.Real):
-        factor = size / 100 if isinstance(size, numbers.Integral) else size
+        factor = float(size) / (100 if isinstance(size, numbers.Integral) else 1)
         size = (image.height * factor, image.width * factor)
     return fromimage(image.resize((int(size[1]), int(size[0])), _FILTERS[interp]))
 

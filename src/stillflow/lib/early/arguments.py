@@ -66,7 +66,7 @@ def _split(arguments: Arguments, options: Options) -> tuple[Arguments, Options]:
 
 def _reverse(arguments: Arguments, options: Options) -> tuple[Arguments, Options]:
     """It took a flag for each axis."""
-    flags = options.get("axis", (*arguments, 0, 0)[1])
+    flags: Any = options.get("axis", (*arguments, 0, 0)[1])
     if _kind(flags) != "b":
         return arguments, options
     if is_tensor(flags) and (flags := constant_value(flags)) is None:
