@@ -95,6 +95,12 @@ def _handler(serve: Callable[[Any, Callable[[], bool]], Any]) -> Any:
     return handle
 
 
+async def _member(hub: Any, name: str) -> str:
+    while not (found := [worker.address for worker in hub.workers.values() if worker.name == name]):
+        await asyncio.sleep(0.02)
+    return found[0]
+
+
 async def serve(
     name: str, address: str, scheduler: str, handle: Any, listening: concurrent.futures.Future[str]
 ) -> None:
@@ -104,9 +110,7 @@ async def serve(
         common = {"host": host, "protocol": "tls", "security": security, "dashboard": False}
         if address == scheduler:
             hub = await _Scheduler(port=int(port), **common)
-            hub.handlers["stillflow_worker"] = lambda: next(
-                (x.address for x in hub.workers.values() if x.name == name), None
-            )
+            hub.handlers["stillflow_worker"] = lambda: _member(hub, name)
             scheduler, port = hub.address.removeprefix("tls://"), "0"
             listening.set_result(scheduler)
         with tempfile.TemporaryDirectory() as folder:

@@ -133,10 +133,14 @@ class Library:
         shared[POINTERS:] = [array.ctypes.data for array in arrays]
         for _ in range(min(threads, tasks) - 1):
             with contextlib.suppress(RuntimeError):  # the interpreter is ending, so this thread does it all
-                _helpers(os.getpid()).submit(self._work, shared)
+                _helpers(os.getpid()).submit(self._help, shared)
         self._lead(shared)
         if shared[OUT_OF_MEMORY]:
             raise MemoryError("no memory for a kernel's working space")
+
+    def _help(self, shared: Any) -> None:
+        """A helper may start after the call has ended. As a method, it keeps the code in memory until then."""
+        self._work(shared)
 
     def _registered(self, jax: Any) -> str:
         name = f"stillflow_{self._key[:16]}"
