@@ -133,3 +133,45 @@ def test_run_metadata_has_times_and_partitions():
     tf.Session().run(tf.exp(x, name="y"), {x: 1}, options, metadata)
     assert [node.timeline_label for node in metadata.step_stats.dev_stats[0].node_stats] == ["y = Exp(x:0)"]
     assert metadata.partition_graphs[0].node[-1].name == "y"
+
+
+def test_indices_out_of_range_follow_the_device(tier, monkeypatch, capsys):
+    table, rows = tf.Variable([[1.0, 2.0], [3.0, 4.0]]), tf.placeholder(tf.int32, [2])
+    gathered = tf.gather(table, rows)
+    results = [gathered, tf.gather_nd(table, rows[:, None]), tf.scatter_nd(rows[:, None], [5, 6], [2])]
+    results += [tf.nn.sparse_softmax_cross_entropy_with_logits(labels=rows, logits=tf.zeros([2, 2]))]
+    step = tf.train.GradientDescentOptimizer(1).minimize(gathered)
+    with tf.Session() as sess, pytest.raises(tf.errors.InvalidArgumentError, match="--gpu-indices"):
+        sess.run(table.initializer), sess.run(gathered, {rows: [1, 2]})
+    monkeypatch.setenv("STILLFLOW_GPU_INDICES", "1")
+    with tf.Session() as sess:
+        sess.run(table.initializer)
+        found = [*sess.run([results, step], {rows: [1, 2]})[0], sess.run(table)]
+    for got, want in zip(found, [[[3, 4], [0, 0]], [[3, 4], [0, 0]], [0, 5], [np.log(2), np.nan], [[1, 2], [2, 3]]]):
+        np.testing.assert_allclose(got, want, rtol=1e-6)
+    assert capsys.readouterr().err.count("out of range") == 1
+
+
+def test_sums_across_towers_land_on_each_tower():
+    parts = []
+    for number in range(2):
+        with tf.device(f"/cpu:{number}"):
+            parts.append(tf.constant(number + 2.0))
+    totals = tf.contrib.nccl.all_sum(parts)
+    assert [x.device for x in totals] == [x.device for x in parts]
+    with tf.Session(config=tf.ConfigProto(device_count={"CPU": 2})) as sess:
+        assert sess.run([totals, tf.gradients(totals, parts), tf.contrib.nccl.all_max(parts)]) == [
+            [5, 5],
+            [2, 2],
+            [3, 3],
+        ]
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not hardware.visible_cards(), reason="needs a GPU")
+def test_variables_stay_on_a_real_gpu():
+    w = tf.Variable(tf.eye(1024))
+    with tf.Session() as sess:
+        sess.run(w.initializer), sess.run(w.assign(w @ w * 2).op)
+        assert [cell.buffer.device.platform for cell in sess._runner.resources._named.values()] == ["gpu"]
+        assert sess.run(w).trace() == 2048

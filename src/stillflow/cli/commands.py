@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import stillflow
-from stillflow.cli import check, environment, file_commands
+from stillflow.cli import check, doctor, environment, file_commands
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -32,6 +32,7 @@ def run() -> None:
 
 
 app.command()(check.check)
+app.command()(doctor.doctor)
 app.command()(environment.enable)
 app.command()(environment.disable)
 app.command()(file_commands.inspect)

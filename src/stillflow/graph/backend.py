@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from stillflow.base import notices
+
 Array: TypeAlias = Any
 """A NumPy array, or a JAX tracer."""
 
@@ -44,6 +46,11 @@ class Backend:
         """Fail the run unless the scalar `ok` is true. `message` is only ever called on NumPy values."""
         if not ok:
             raise ValueError(message())
+
+    def warn(self, applies: Array, message: str) -> None:
+        """Print `message`, once, if the scalar `applies` is true."""
+        if applies:
+            notices.notice(message)
 
     def check_range(self, indices: Array, limit: Any, what: str = "indices") -> None:
         """Fail the run unless every index is in [0, limit). `limit` may be one per position of the last axis."""

@@ -84,6 +84,12 @@ def submit(key: Hashable, build: Callable[[], Any]) -> Job:
         return _state.jobs[key]
 
 
+def totals() -> tuple[int, float]:
+    """How many executables this process holds, and the seconds that they took."""
+    jobs = list(_state.jobs.values())
+    return sum(job._outcome[0] is not None for job in jobs), sum(job.seconds for job in jobs)
+
+
 def forget(matches: Callable[[Any], bool]) -> None:
     """Let go of the executables whose keys match."""
     with _state.busy, _state.lock:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stillflow.base.literals import frozen
+from stillflow.graph.backend import NUMPY
 from stillflow.runtime import engine
 from stillflow.runtime.arguments import Kind, Spec
 from stillflow.runtime.hardware import Device
@@ -104,6 +105,7 @@ class PartExecutable:
             cells = {place: trace.values[inputs[place]] for place in passing.written}
             self._updates = [(place, cell.shape) for place, cell in cells.items() if cell.shape is not None]
             rest = [trace.xp.failed, passing.samples_used(trace, inputs), *(trace.values.get(slot) for slot in results)]
+            rest, self._warnings = rest + list(trace.xp.warnings.values()), list(trace.xp.warnings)
             # What the trace has worked out is kept here; None and Ellipsis stand for nothing and for an output.
             self._known = [... if is_traced(x) else x if x is None else frozen(np.array(x)) for x in rest]
             return [cells[place].value for place, _ in self._updates] + [x for x in rest if is_traced(x)]
@@ -122,6 +124,8 @@ class PartExecutable:
         if failed >= 0:
             return int(failed)
         self._passing.advance_streams(values, inputs, used)
+        for message, applies in zip(self._warnings, computed[len(results) :]):
+            NUMPY.warn(applies, message)
         for slot, value in zip(results, computed):
             values[slot] = value
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from stillflow.base import errors
 from stillflow.graph.operation import Operation
+from stillflow.ops import forgiving
 
 
 def located(error: Exception, node: Operation) -> errors.OpError:
@@ -16,6 +17,8 @@ def located(error: Exception, node: Operation) -> errors.OpError:
         return type(error)(None, node, error.message + place, error.error_code)
     if isinstance(error, MemoryError):
         return errors.ResourceExhaustedError(None, node, f"OOM: {error}{place}")
+    if isinstance(error, ValueError) and node.type in forgiving.RULES and " [0, " in str(error):
+        place += "\nOn a GPU TensorFlow lets this pass. `stillflow run --gpu-indices` does the same here."
     if isinstance(error, ValueError | IndexError | OverflowError):
         return errors.InvalidArgumentError(None, node, f"{error}{place}")
     internal = errors.InternalError(None, node, f"{type(error).__name__}: {error}{place}")

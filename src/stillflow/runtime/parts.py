@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from stillflow.base import settings
 from stillflow.base.errors import InvalidArgumentError
 from stillflow.ops.cells import Cell
 from stillflow.ops.philox import Stream
@@ -103,7 +104,21 @@ class CompilablePart:
                 variant.schedule = costs.schedule(
                     variant.cost, self.inputs.arrays + len(self.results), signatures, self.device
                 )
-        self.cost, variant.seen = variant.cost, True
+        self.cost, variant.seen, self._last = variant.cost, True, (variant, signatures)
+
+    @property
+    def why_not_compiled(self) -> str:
+        """For the last run on NumPy."""
+        variant, signatures = self._last
+        if variant.failure is not None:
+            return f"it cannot be traced: {variant.failure}"
+        if settings.tier() == "numpy" or not compiler.available():
+            return "the NumPy tier is forced, or this is a forked process"
+        if signatures > 4 and variant.job is None:
+            return "its shapes seldom repeat"
+        if variant.schedule.start == math.inf:
+            return "it is too small to gain"
+        return "it had not yet run often enough to repay a compile"
 
     def _prepare(self, values: list[Any]) -> tuple[Hashable, Callable[[], Any]]:
         specs = self.inputs.describe(values)

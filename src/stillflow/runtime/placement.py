@@ -60,6 +60,7 @@ class Placer:
         """If `lenient`, only the nodes that a run needs must have a device."""
         config, self.task = config or proto.ConfigProto(), task
         self._soft = config.allow_soft_placement or settings.switch("SOFT_PLACEMENT")
+        self.forgives_indices = settings.switch("GPU_INDICES")
         self._logs, self._checked = config.log_device_placement, 0
         self._whole_graph = not (lenient or config.graph_options.place_pruned_graph)
         self._fraction = config.gpu_options.per_process_gpu_memory_fraction

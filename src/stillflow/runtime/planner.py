@@ -14,6 +14,7 @@ from stillflow.base.literals import frozen
 from stillflow.graph.inference import replaced
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
+from stillflow.ops import forgiving
 from stillflow.ops.control import MERGES, SWITCHES, is_loop_merge
 from stillflow.ops.philox import Stream
 from stillflow.runtime import remote
@@ -103,6 +104,7 @@ class _Planner:
         self.resources, self.fed, self.fetched = resources, set(feeds), set(fetches)
         self.needed = prune([*targets, *(tensor.op for tensor in fetches if tensor not in self.fed)], self.fed)
         self._device_of, self._link_for = placer.device_of, placer.is_distributed and placer.link_for
+        self._forgives = placer.forgives_indices
         self._pulls: dict[Any, Step] = {}
         self._last_written: dict[int, Step] = {}
         self._made_by: dict[int, Any] = {}  # the link of each slot that a remote step fills
@@ -213,6 +215,8 @@ class _Planner:
 
     def _kernel_step(self, node: Operation, sources: list[Value]) -> Step:
         impl = node._impl.planned(self._consumers) if self._may_specialise else node._impl
+        if node.type in forgiving.RULES and (self._forgives or self._device_of(node).platform == "gpu"):
+            impl = forgiving.as_on_a_gpu(impl)
         step, extra = self._step(sources), int(impl.random)
         step.op, step.node, step.tensors, step.host = impl, node, node._inputs, needs_host(impl, node)
         step.inputs, step.device = tuple(x.slot for x in sources[: len(node._inputs)]), self._device_of(node)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from stillflow.base import settings
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
-from stillflow.runtime import heap
+from stillflow.runtime import heap, profile
 from stillflow.runtime.placement import Placer
 from stillflow.runtime.planner import Plan
 from stillflow.runtime.resources import Resources
@@ -19,6 +19,7 @@ class Runner:
     def __init__(self, placer: Placer, resources: Resources | None = None) -> None:
         self.placer, self.resources = placer, Resources(resources)
         self.tier = settings.tier()
+        self.observer = profile.current() if settings.switch("PROFILE") else None
         self.closed = False
         heap.keep_freed_memory()
 

@@ -28,7 +28,7 @@ class Run:
     """If set, `observer(part, tier, started, ended)` is called after each part, with `time.perf_counter` times."""
 
     def __init__(self, runner: Runner, timeout: float | None = None) -> None:
-        self.runner, self.resources = runner, runner.resources
+        self.runner, self.resources, self.observer = runner, runner.resources, runner.observer
         self.deadline = time.monotonic() + timeout if timeout else None
         self.cleanups: list[Callable[[], None]] = []
         self.borrowed = self.cleanups
@@ -98,7 +98,7 @@ class Run:
     def beside(self) -> Run:
         """A context for part of this run that another thread does. Enter it in that thread."""
         other = Run(self.runner)
-        other.deadline, other.borrowed = self.deadline, self.borrowed
+        other.deadline, other.borrowed, other.observer = self.deadline, self.borrowed, None
         return other
 
     def detached(self) -> Run:

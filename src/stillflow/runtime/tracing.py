@@ -46,6 +46,7 @@ class XlaBackend(Backend):
         self.live: Any = True
         self.failed: Any = NO_FAILURE
         self.place = 0
+        self.warnings: dict[str, Any] = {}
 
     @property
     def special(self) -> Any:
@@ -58,6 +59,9 @@ class XlaBackend(Backend):
     def check(self, ok: Array, message: Callable[[], str]) -> None:
         if is_traced(ok) or not ok:
             self.failed = jnp.where(both(self.proceeds(), jnp.logical_not(ok)), np.int32(self.place), self.failed)
+
+    def warn(self, applies: Array, message: str) -> None:
+        self.warnings[message] = self.warnings.get(message, False) | both(self.live, applies)
 
     def scatter(self, target: Array, index: Any, updates: Array, combine: Combine = "set") -> Array:
         return getattr(jnp.asarray(target).at[index], combine)(updates)

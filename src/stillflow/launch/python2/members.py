@@ -66,7 +66,11 @@ def member(owner: Any, name: str) -> Any:
 
 
 def listed(view: Any) -> Any:
-    return list(view) if isinstance(view, collections.abc.KeysView | collections.abc.ValuesView | collections.abc.ItemsView) else view
+    return (
+        list(view)
+        if isinstance(view, collections.abc.KeysView | collections.abc.ValuesView | collections.abc.ItemsView)
+        else view
+    )
 
 
 def _is_byte_codec(encoding: str) -> bool:
