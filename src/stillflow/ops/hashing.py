@@ -102,7 +102,7 @@ class Fingerprint(Op):
     dense_types=_FEATURES,
 )
 class SparseCross(Op):
-    differentiable = False
+    host, differentiable = True, False
     hashed_output: bool
     num_buckets: int
     hash_key: int

@@ -60,7 +60,8 @@ class DenseColumn(FeatureColumn):
         """The variable that `dense` needs, if any."""
         return None
 
-    def dense(self, features: Features, state: Any) -> Tensor:
+    def dense(self, features: Features, state: Callable[[], Any]) -> Tensor:
+        """`state()` gives what `create_state` makes. It is called after the ids are built, which settles its seed."""
         return features.get(self)
 
 

@@ -132,9 +132,10 @@ class IdentityCategoricalColumn(KeyedColumn):
         if self.default_value is not None:
             outside = raw.LogicalOr(values < zero, values >= limit, name="out_of_range")
             return where(outside, raw.Fill(shape(values), cast(self.default_value, dtypes.int64)), values)
+        problem = f"An id of {self.key} is not in [0, {self.num_buckets}). Give the column a default_value."
         checks = [
-            assert_less(values, limit, data=(values, limit), name="assert_less_than_num_buckets"),
-            assert_greater_equal(values, zero, data=(values,), name="assert_greater_or_equal_0"),
+            assert_less(values, limit, data=(values, limit), message=problem, name="assert_less_than_num_buckets"),
+            assert_greater_equal(values, zero, data=(values,), message=problem, name="assert_greater_or_equal_0"),
         ]
         with control_dependencies(checks):
             return raw.Identity(values)

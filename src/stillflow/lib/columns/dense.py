@@ -22,6 +22,8 @@ from stillflow.lib.saving.readers import init_from_checkpoint
 from stillflow.ops import constants
 from stillflow.ops.casts import cast
 from stillflow.ops.indicators import one_hot
+from stillflow.ops.joining import stack
+from stillflow.ops.reshaping import transpose
 from stillflow.ops.reductions import reduce_sum
 from stillflow.ops.reshaping import expand_dims, reshape, shape
 from stillflow.ops.sparse_basics import sparse_tensor_to_dense
@@ -85,9 +87,12 @@ class BucketizedColumn(DenseColumn, CategoricalColumn):
 
     def sparse(self, features: Features) -> IdWeightPair:
         buckets = features.get(self)
-        ids = cast(buckets, dtypes.int64) + np.arange(0, self.num_buckets, len(self.boundaries) + 1)
-        everywhere = raw.Where(constants.ones_like(ids, dtypes.bool))
-        return IdWeightPair(SparseTensor(everywhere, reshape(ids, [-1]), shape(ids, out_type=dtypes.int64)), None)
+        count, width = shape(buckets)[0], self.source_column.shape[0]
+        rows = reshape(raw.Tile(expand_dims(constants.range(0, count), 1), [1, width]), [-1])
+        places = raw.Tile(constants.range(0, width), [count])
+        ids = reshape(buckets, [-1]) + (len(self.boundaries) + 1) * places  # each number has buckets of its own
+        indices = cast(transpose(stack([rows, places])), dtypes.int64)
+        return IdWeightPair(SparseTensor(indices, ids, cast(stack([count, width]), dtypes.int64)), None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,7 +161,7 @@ class EmbeddingColumn(_OverIds):
     def dense(self, features: Features, state: Any) -> Tensor:
         ids, weights = self.categorical_column.sparse(features)
         name = f"{self.name}_weights"
-        return safe_embedding_lookup_sparse(state, ids, weights, self.combiner, name=name, max_norm=self.max_norm)
+        return safe_embedding_lookup_sparse(state(), ids, weights, self.combiner, name=name, max_norm=self.max_norm)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -87,7 +88,7 @@ def input_layer(
     with variable_scope(None, "input_layer"):
         for column in columns:
             with variable_scope(None, _scope_name(column)) as scope:
-                state = column.create_state(variable_maker(weight_collections, trainable))
+                state = functools.partial(column.create_state, variable_maker(weight_collections, trainable))
                 outputs.append(as_rows(column, column.dense(given, state)))
             if cols_to_vars is not None:
                 cols_to_vars[column] = get_collection(GraphKeys.GLOBAL_VARIABLES, f"{scope.name}/")
@@ -106,7 +107,7 @@ def dense_features(features: Mapping[Any, Any], feature_columns: Any) -> Tensor:
                 states.append(column.create_state(variable_maker(None, True, True)))
         for column, state in zip(columns, states):
             with name_scope(_scope_name(column)):
-                outputs.append(as_rows(column, column.dense(given, state)))
+                outputs.append(as_rows(column, column.dense(given, lambda: state)))  # noqa: B023
         _check_batch_sizes(columns, outputs)
         return concat(outputs, -1)
 
@@ -114,7 +115,7 @@ def dense_features(features: Mapping[Any, Any], feature_columns: Any) -> Tensor:
 def weighted_sum(column: Any, features: Features, weights: Any, state: Any, combiner: str) -> Tensor:
     """One column's term of a linear model."""
     if not isinstance(column, CategoricalColumn):
-        return raw.MatMul(as_rows(column, column.dense(features, state)), weights, name="weighted_sum")
+        return raw.MatMul(as_rows(column, column.dense(features, lambda: state)), weights, name="weighted_sum")
     ids, amounts = column.sparse(features)
     ids = sparse_reshape(ids, [shape(ids)[0], -1])
     amounts = amounts and sparse_reshape(amounts, [shape(amounts)[0], -1])

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stillflow import proto
+from stillflow.cluster.specs import replica_device_setter
 from stillflow.base import files, logs, nest
 from stillflow.base.text import as_str_any, path_to_str
 from stillflow.flow.grouping import group
@@ -19,7 +19,7 @@ from stillflow.graph.graph import Graph
 from stillflow.graph.keys import GraphKeys
 from stillflow.lib.estimator import exporting, results
 from stillflow.lib.estimator.inputs import features_and_labels
-from stillflow.lib.estimator.run_config import RunConfig
+from stillflow.lib.estimator.run_config import RunConfig, default_session_config
 from stillflow.lib.estimator.specs import EstimatorSpec, WarmStartSettings, call_with, checked_hooks, parameters_of
 from stillflow.lib.harness.evaluation import StopAfterNEvalsHook, evaluate_once
 from stillflow.lib.harness.hooks import LoggingTensorHook, NanTensorHook, StopAtStepHook
@@ -92,11 +92,12 @@ class Estimator:
         if not (model_dir := model_dir or config.model_dir):
             model_dir = tempfile.mkdtemp()
             logs.warning("Using temporary folder as model directory: %s", model_dir)
-        self._session_config = config.session_config or proto.ConfigProto(allow_soft_placement=True)
+        self._session_config = config.session_config or default_session_config()
         self._config = config.replace(model_dir=model_dir, session_config=self._session_config)
         self._model_fn, self._model_dir, self._params = model_fn, model_dir, copy.deepcopy(params or {})
         self._warm_start_settings = _warm_start_settings(warm_start_from)
-        self._device_fn = config.device_fn
+        worker = f"/job:{config.task_type}/task:{config.task_id}"
+        self._device_fn = config.device_fn or replica_device_setter(config.num_ps_replicas, worker_device=worker)
 
     @property
     def model_dir(self) -> str:

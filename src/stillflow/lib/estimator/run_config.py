@@ -9,6 +9,7 @@ from typing import Any
 
 from stillflow import proto
 from stillflow.base.text import path_to_str
+from stillflow.cluster.specs import ClusterSpec
 from stillflow.lib.harness.monitored import USE_DEFAULT
 
 _COUNTS = (
@@ -29,6 +30,11 @@ def read_tf_config() -> dict[str, Any]:
         return json.loads(os.environ.get("TF_CONFIG") or "{}")
     except json.JSONDecodeError as error:
         raise ValueError(f"The environment variable TF_CONFIG is not JSON: {error}") from None
+
+
+def default_session_config() -> Any:
+    options = {"rewrite_options": {"meta_optimizer_iterations": "ONE"}}
+    return proto.ConfigProto(allow_soft_placement=True, graph_options=options)
 
 
 class RunConfig:
@@ -66,6 +72,14 @@ class RunConfig:
         arguments = locals()
         self._change({name: arguments[name] for name in _SETTINGS})
         self._join(environment)
+        if self._jobs and session_config is None:
+            own = {"worker": [f"worker/task:{self.task_id}"], "ps": ["worker", "chief", "master"]}
+            self._session_config = default_session_config()
+            self._session_config.device_filters.extend(f"/job:{job}" for job in ["ps", *own.get(self.task_type, [self.task_type])])
+
+    @property
+    def cluster_spec(self) -> ClusterSpec:
+        return ClusterSpec(self._jobs)
 
     def __getattr__(self, name: str) -> Any:
         try:

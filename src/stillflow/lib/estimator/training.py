@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from stillflow.base import logs
+from stillflow.cluster.servers import Server
 from stillflow.formats.state_files import checkpoints_iterator
 from stillflow.lib.estimator.estimator import Estimator
 from stillflow.lib.estimator.exporting import Exporter
@@ -103,6 +104,16 @@ class _Evaluator(CheckpointSaverListener):
             self._evaluate_at(global_step_value)
 
 
+def join_cluster(config: Any) -> None:
+    """Start this task's server. A ps task then serves for ever, and each worker waits its turn to start."""
+    server = Server(config.cluster_spec, config.task_type, config.task_id, config.protocol, config.session_config)
+    if config.task_type == "ps":
+        server.join()
+    elif config.task_type == "worker":
+        longest = config.experimental_max_worker_delay_secs
+        time.sleep(min(60 if longest is None else longest, 5 * (config.task_id + 1)))
+
+
 def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: EvalSpec) -> tuple[Any, Any] | None:
     """Do this task's share of the training and evaluation. Alone, it gives the last metrics and exports."""
     for value, kind in ((estimator, Estimator), (train_spec, TrainSpec), (eval_spec, EvalSpec)):
@@ -113,6 +124,8 @@ def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: E
         time.sleep(eval_spec.start_delay_secs)
         any(map(evaluator.evaluate, checkpoints_iterator(estimator.model_dir, eval_spec.throttle_secs)))
         return None
+    if config._jobs:
+        join_cluster(config)
     evaluates = not config._jobs or config.task_type == "master"
     estimator.train(
         input_fn=train_spec.input_fn,

@@ -183,8 +183,9 @@ class _PeriodicReport(SessionRunHook):
         if self._due:
             step = run_context.session.run(self._global_step_tensor)
             self._report(step, run_values)
-        if self._due or self._next_step is None:
             self._timer.update_last_triggered_step(step)
+        elif self._next_step is None:
+            self._timer.update_last_triggered_step(step - 1)
         self._next_step = step + 1
 
 

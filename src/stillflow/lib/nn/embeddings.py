@@ -139,17 +139,26 @@ def safe_embedding_lookup_sparse(
     """
     shards = _shards(embedding_weights)
     with name_scope(name, "embedding_lookup", [*shards, sparse_ids, sparse_weights]) as scope:
-        batch = sparse_ids.dense_shape[:-1]
-        flat = sparse_reshape(sparse_ids, [reduce_prod(batch), sparse_ids.dense_shape[-1]])
-        valid, weights = flat.values >= 0, None
-        if sparse_weights is not None:
-            valid = valid if combiner == "sum" else valid & (sparse_weights.values > 0)
-            weights = sparse_retain(SparseTensor(flat.indices, sparse_weights.values, flat.dense_shape), valid)
-            weights = sparse_fill_empty_rows(weights, 1.0)[0]
-        ids, empty = sparse_fill_empty_rows(sparse_retain(flat, valid), default_id or 0)
+        sizes = sparse_ids.dense_shape
+        last = (size(sizes) if sizes.shape[0].value is None else sizes.shape[0].value) - 1
+        ids = sparse_reshape(sparse_ids, [reduce_prod(raw.Slice(sizes, [0], [last])), gather(sizes, last)])
+        weights = sparse_weights and SparseTensor(ids.indices, sparse_weights.values, ids.dense_shape)
+        valid = ids.values >= 0
+        if weights is None:
+            ids = sparse_retain(ids, valid)
+        else:
+            valid &= constants.ones_like(weights.values, dtypes.bool)  # ids and weights must be as many
+            ids, weights = sparse_retain(ids, valid), sparse_retain(weights, valid)
+            if combiner != "sum":
+                valid = weights.values > 0
+                ids, weights = sparse_retain(ids, valid), sparse_retain(weights, valid)
+        ids, empty = sparse_fill_empty_rows(ids, default_id or 0)
+        weights = weights and sparse_fill_empty_rows(weights, 1.0)[0]
         rows = embedding_lookup_sparse(shards, ids, weights, partition_strategy, None, combiner, max_norm)
         if default_id is None:
+            empty = raw.Tile(reshape(empty, [-1, 1]), [1, shape(rows)[1]])
             rows = raw.Select(empty, zeros_like(rows), rows, name=scope)
-        result = reshape(rows, concat([cast(batch, dtypes.int32), shape(rows)[1:]], 0))
-        result.set_shape(TensorShape(unknown(batch.shape[0].value)).concatenate(rows.shape[1:]))
+        batch = raw.Slice(cast(sizes, dtypes.int32), [0], [last])
+        result = reshape(rows, concat([batch, raw.Slice(shape(rows), [1], [-1])], 0))
+        result.set_shape(TensorShape(unknown(last if isinstance(last, int) else None)).concatenate(rows.shape[1:]))
         return result
