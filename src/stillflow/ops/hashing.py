@@ -95,19 +95,14 @@ class Fingerprint(Op):
         return found.view(np.uint8).reshape(-1, 8)
 
 
-@op(
+_CROSS = (
     "indices: N*int64, values: *sparse_types, shapes: N*int64, dense_inputs: *dense_types "
-    "-> output_indices: int64, output_values: out_type, output_shape: int64",
-    sparse_types=_FEATURES,
-    dense_types=_FEATURES,
+    "-> output_indices: int64, output_values: out_type, output_shape: int64"
 )
-class SparseCross(Op):
+
+
+class _Cross(Op):
     host, differentiable = True, False
-    hashed_output: bool
-    num_buckets: int
-    hash_key: int
-    out_type: DType = _FEATURES
-    internal_type: DType = _FEATURES  # no effect on results
 
     def infer(self, *inputs: list[Partial]) -> list[Dims]:
         return [(None, 2), (None,), (2,)]
@@ -120,7 +115,7 @@ class SparseCross(Op):
     def crossed(self, features: Sequence[Any]) -> Any:
         if not self.hashed_output:
             return b"_X_".join(features)
-        return functools.reduce(chain_fingerprints, features, self.hash_key & _MASK) % (self.num_buckets or 2**63 - 1)
+        return self.hashed(features) % (self.num_buckets or 2**63 - 1)
 
     def kernel(self, xp: Backend, *inputs: list[Array]) -> list[Array]:
         indices, values, shapes, dense_inputs = inputs
@@ -137,6 +132,35 @@ class SparseCross(Op):
             raise ValueError(f"The inputs must have the same batch size, not {sorted(sizes)}")
         rows = [list(map(self.crossed, itertools.product(*row))) for row in zip(*columns)]
         return tokens_as_sparse(rows, self.out_type.as_numpy_dtype)
+
+
+@op(_CROSS, sparse_types=_FEATURES, dense_types=_FEATURES)
+class SparseCross(_Cross):
+    hashed_output: bool
+    num_buckets: int
+    hash_key: int
+    out_type: DType = _FEATURES
+    internal_type: DType = _FEATURES  # no effect on results
+
+    def hashed(self, features: Sequence[int]) -> int:
+        return functools.reduce(chain_fingerprints, features, self.hash_key & _MASK)
+
+
+@op(_CROSS.replace("dense_inputs", "dense"), sparse_types=_FEATURES, dense_types=_FEATURES)
+class SparseFeatureCross(_Cross):
+    """The cross of `contrib.layers`, with a weaker way to combine hashes."""
+
+    hashed_output: bool
+    num_buckets: int
+    out_type: DType = _FEATURES
+    internal_type: DType = _FEATURES  # no effect on results
+
+    def hashed(self, features: Sequence[int]) -> int:
+        state = DEFAULT_HASH_KEY
+        for feature in features:
+            signed = state - (state >> 63 << 64)
+            state ^= (feature + 0x9E3779B97F4A7800 + (state << 10) + (signed >> 4)) & _MASK
+        return state
 
 
 def string_to_hash_bucket(
@@ -171,28 +195,35 @@ def _cross(inputs: Sequence[Any], hashed: bool, num_buckets: int, hash_key: int 
         raise TypeError(f"The inputs must be a list of tensors and sparse tensors, not {inputs!r}")
     sparse = [x for x in inputs if isinstance(x, SparseTensor)]
     values, dense = [widened(x.values) for x in sparse], [widened(x) for x in inputs if isinstance(x, Tensor)]
-    crossed = raw.SparseCross(
+    crossed = (raw.SparseFeatureCross if hash_key is None else raw.SparseCross)(
         [x.indices for x in sparse],
         values,
         [x.dense_shape for x in sparse],
         dense,
         hashed_output=hashed,
         num_buckets=num_buckets,
-        hash_key=hash_key or DEFAULT_HASH_KEY,
         out_type=dtypes.int64 if hashed else dtypes.string,
         internal_type=dtypes.int64 if any(x.dtype == dtypes.int64 for x in values + dense) else dtypes.string,
         name=name,
+        **({} if hash_key is None else {"hash_key": hash_key}),
     )
     return SparseTensor(*crossed)
 
 
 def sparse_cross(inputs: Sequence[Any], name: str | None = None) -> SparseTensor:
     """For each row, every choice of one feature per input, joined with `_X_`. Sparse inputs come first."""
-    return _cross(inputs, False, 0, None, name)
+    return _cross(inputs, False, 0, DEFAULT_HASH_KEY, name)
 
 
 def sparse_cross_hashed(
     inputs: Sequence[Any], num_buckets: int = 0, hash_key: int | None = None, name: str | None = None
 ) -> SparseTensor:
     """For each row, a hash of every choice of one feature per input."""
-    return _cross(inputs, True, num_buckets, hash_key, name)
+    return _cross(inputs, True, num_buckets, hash_key or DEFAULT_HASH_KEY, name)
+
+
+def sparse_feature_cross(
+    inputs: Sequence[Any], hashed_output: bool = False, num_buckets: int = 0, name: Any = None, hash_key: Any = None
+) -> SparseTensor:
+    """A cross as `contrib.layers` makes it: without a `hash_key`, by an older hash."""
+    return _cross(inputs, hashed_output, num_buckets, hash_key or None, name)

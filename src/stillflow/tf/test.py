@@ -7,6 +7,7 @@ from stillflow.lib.testing.gradient_checker import compute_gradient, compute_gra
 from stillflow.lib.testing.running import (
     StubOutForTesting,
     assert_equal_graph_def,
+    create_local_cluster,
     get_temp_dir,
     is_built_with_rocm,
     main,

@@ -26,7 +26,9 @@ def columns():
     sparse = [word, tag, weighted, C.categorical_column_with_identity("id", 3, 0), C.crossed_column([bands, tag], 7, 5)]
     dense = [x, bands, *map(C.indicator_column, sparse), C.embedding_column(weighted, 2, "sqrtn", max_norm=0.5)]
     dense.append(C.embedding_column(C.categorical_column_with_hash_bucket("id", 5, tf.int64), 1))
-    return dense + C.shared_embedding_columns([tag, C.categorical_column_with_vocabulary_list("word", ["zz", "b", "c", "d"])], 2), sparse
+    return dense + C.shared_embedding_columns(
+        [tag, C.categorical_column_with_vocabulary_list("word", ["zz", "b", "c", "d"])], 2
+    ), sparse
 
 
 def values_of(output):
@@ -41,7 +43,9 @@ def values_of(output):
 @recorded
 def test_input_layer():
     dense, _ = columns()
-    specs = sorted((key, type(spec).__name__, spec.dtype.name) for key, spec in C.make_parse_example_spec(dense[:5]).items())
+    specs = sorted(
+        (key, type(spec).__name__, spec.dtype.name) for key, spec in C.make_parse_example_spec(dense[:5]).items()
+    )
     return values_of(C.input_layer(features(), dense)), [column.name for column in dense], specs
 
 
@@ -58,11 +62,17 @@ def test_mistakes():
     x, word = C.numeric_column("x"), C.categorical_column_with_hash_bucket("word", 3)
     ids = C.indicator_column(C.categorical_column_with_identity("id", 3))
     return [
-        attempt(C.input_layer, features(), [word]), attempt(C.input_layer, {}, [x]), attempt(C.input_layer, features(), []),
-        attempt(C.input_layer, {"x": 1.0}, [x]), attempt(C.linear_model, {"word": [1]}, [word]),
-        attempt(C.bucketized_column, x, [2, 1]), attempt(C.crossed_column, [word, "x"], 3),
-        attempt(C.numeric_column, "x", 2, [1, 2, 3]), attempt(C.categorical_column_with_vocabulary_list, "k", ["a", "a"]),
-        attempt(tf.Session().run, C.input_layer(features(), [ids])), x == C.numeric_column("x"),
+        attempt(C.input_layer, features(), [word]),
+        attempt(C.input_layer, {}, [x]),
+        attempt(C.input_layer, features(), []),
+        attempt(C.input_layer, {"x": 1.0}, [x]),
+        attempt(C.linear_model, {"word": [1]}, [word]),
+        attempt(C.bucketized_column, x, [2, 1]),
+        attempt(C.crossed_column, [word, "x"], 3),
+        attempt(C.numeric_column, "x", 2, [1, 2, 3]),
+        attempt(C.categorical_column_with_vocabulary_list, "k", ["a", "a"]),
+        attempt(tf.Session().run, C.input_layer(features(), [ids])),
+        x == C.numeric_column("x"),
     ]
 
 
@@ -74,3 +84,39 @@ def test_a_graph_seed_gives_the_same_embeddings():
     with tf.Session() as sess:
         sess.run([tf.global_variables_initializer(), tf.tables_initializer()])
         return sess.run(output)
+
+
+def older_columns():
+    L = tf.contrib.layers
+    x, word = L.real_valued_column("x", 2), L.sparse_column_with_hash_bucket("word", 5, "mean")
+    tag, number = L.sparse_column_with_keys("tag", ["b", "a"]), L.sparse_column_with_integerized_feature("id", 3)
+    bands = L.bucketized_column(x, [1, 2])
+    crosses = [
+        L.crossed_column([word, bands], 7),
+        L.crossed_column([tag, L.crossed_column([word, number], 3)], 5, hash_key=9),
+    ]
+    return (
+        dict(
+            features(),
+            x=tf.constant(features()["x"]),
+            tag=tf.constant(features()["tag"]),
+            id=tf.constant([[4], [0], [1]], tf.int64),
+        ),
+        [x, bands],
+        [word, tag, number, L.weighted_sparse_column(word, "amount")],
+        crosses,
+    )
+
+
+@recorded(tiers=("numpy",))
+def test_older_input_layer():
+    L = tf.contrib.layers
+    given, dense, sparse, crosses = older_columns()
+    dense += [L.embedding_column(column, 2) for column in sparse + crosses] + [L.one_hot_column(x) for x in sparse[:3]]
+    return values_of(L.input_from_feature_columns(given, dense))
+
+
+@recorded(tiers=("numpy",))
+def test_older_linear_model():
+    given, dense, sparse, crosses = older_columns()
+    return values_of(tf.contrib.layers.weighted_sum_from_feature_columns(given, dense + sparse + crosses, 2)[0])

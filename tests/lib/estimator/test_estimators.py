@@ -10,7 +10,11 @@ from reference import attempt, recorded
 once = recorded(tiers=("numpy",))
 C, E = tf.feature_column, tf.estimator
 rng = np.random.RandomState(3)
-TABLE = {"x": rng.randn(8, 2).astype(np.float32), "word": np.array(list("abcabcda")), "w": rng.rand(8).astype(np.float32)}
+TABLE = {
+    "x": rng.randn(8, 2).astype(np.float32),
+    "word": np.array(list("abcabcda")),
+    "w": rng.rand(8).astype(np.float32),
+}
 CLASSES = np.array([0, 1, 2, 1, 0, 2, 1, 1])
 X, WORD = C.numeric_column("x", 2), C.categorical_column_with_vocabulary_list("word", list("abc"))
 
@@ -32,19 +36,29 @@ def life_of(estimator, labels):
 @recorded
 def test_dnn_classifier():
     dense = [X, C.indicator_column(WORD), C.bucketized_column(X, [0])]
-    options = dict(n_classes=3, weight_column="w", label_vocabulary=list("pqr"), dropout=0.25, batch_norm=True)
+    options = {
+        "n_classes": 3,
+        "weight_column": "w",
+        "label_vocabulary": list("pqr"),
+        "dropout": 0.25,
+        "batch_norm": True,
+    }
     return life_of(E.DNNClassifier([4, 3], dense, config=seeded(), **options), np.array(list("pqr"))[CLASSES])
 
 
 @once
 def test_dnn_regressor_with_an_embedding():
-    return life_of(E.DNNRegressor([3], [X, C.embedding_column(WORD, 2)], label_dimension=2, config=seeded()), TABLE["x"] ** 2)
+    return life_of(
+        E.DNNRegressor([3], [X, C.embedding_column(WORD, 2)], label_dimension=2, config=seeded()), TABLE["x"] ** 2
+    )
 
 
 @once
 def test_combined_classifier():
     wide = [WORD, C.crossed_column([WORD, C.bucketized_column(X, [0])], 5)]
-    estimator = E.DNNLinearCombinedClassifier(None, wide, dnn_feature_columns=[X], dnn_hidden_units=[3], config=seeded())
+    estimator = E.DNNLinearCombinedClassifier(
+        None, wide, dnn_feature_columns=[X], dnn_hidden_units=[3], config=seeded()
+    )
     return life_of(estimator, CLASSES % 2)
 
 
@@ -68,7 +82,12 @@ def test_an_export_serves_examples():
     feed = {"inputs": [example.SerializeToString()]}
     live = tf.contrib.predictor.from_estimator(estimator, receiver, "regression")(feed)
     os.remove("words")
-    return tf.contrib.predictor.from_saved_model(folder)(feed), live, sorted(os.listdir(folder)), len(os.listdir("export"))
+    return (
+        tf.contrib.predictor.from_saved_model(folder)(feed),
+        live,
+        sorted(os.listdir(folder)),
+        len(os.listdir("export")),
+    )
 
 
 def model_fn(features, mode, params):
@@ -96,10 +115,14 @@ def test_train_and_evaluate_with_exporters():
 
 @once
 def test_early_stopping():
-    estimator = E.Estimator(model_fn, config=seeded(os.path.abspath("model"), save_checkpoints_steps=2), params={"rate": 2.5})
+    estimator = E.Estimator(
+        model_fn, config=seeded(os.path.abspath("model"), save_checkpoints_steps=2), params={"rate": 2.5}
+    )
     os.makedirs(estimator.eval_dir())
     hook = E.experimental.stop_if_no_decrease_hook(estimator, "loss", 3, run_every_secs=None, run_every_steps=1)
-    metrics, _ = E.train_and_evaluate(estimator, E.TrainSpec(endless, 50, [hook]), E.EvalSpec(endless, 1, throttle_secs=0))
+    metrics, _ = E.train_and_evaluate(
+        estimator, E.TrainSpec(endless, 50, [hook]), E.EvalSpec(endless, 1, throttle_secs=0)
+    )
     return metrics, estimator.get_variable_names()
 
 
@@ -109,9 +132,13 @@ def test_warm_start_and_prediction():
     second = E.Estimator(model_fn, "second", params={"rate": 0.0}, warm_start_from="first").train(endless, steps=1)
     more = E.add_metrics(second, lambda predictions: {"y": tf.metrics.mean(predictions["y"])})
     return [
-        more.evaluate(endless, 1), next(first.predict(endless, "y")), attempt(next, first.predict(endless)),
-        next(first.predict(endless, yield_single_examples=False)), attempt(first.train, endless, steps=0),
-        attempt(E.Estimator, lambda x: None), attempt(E.EstimatorSpec, "train", loss=tf.constant(1.0)),
+        more.evaluate(endless, 1),
+        next(first.predict(endless, "y")),
+        attempt(next, first.predict(endless)),
+        next(first.predict(endless, yield_single_examples=False)),
+        attempt(first.train, endless, steps=0),
+        attempt(E.Estimator, lambda x: None),
+        attempt(E.EstimatorSpec, "train", loss=tf.constant(1.0)),
     ]
 
 
@@ -123,7 +150,9 @@ def test_tpu_estimator_without_a_tpu():
         seen.append(dict(params))
         spec = model_fn(features, mode, params)
         metrics = (lambda y: {"y": tf.metrics.mean(y)}, [spec.predictions["y"]])
-        return tpu.TPUEstimatorSpec(mode, spec.predictions["y"], spec.loss, spec.train_op, metrics, scaffold_fn=tf.train.Scaffold)
+        return tpu.TPUEstimatorSpec(
+            mode, spec.predictions["y"], spec.loss, spec.train_op, metrics, scaffold_fn=tf.train.Scaffold
+        )
 
     def input_fn(params):
         return tf.data.Dataset.from_tensor_slices({"x": TABLE["x"]}).batch(params["batch_size"])
@@ -137,11 +166,29 @@ def test_tpu_estimator_without_a_tpu():
 @once
 def test_tf_config():
     def place(kind, index, cluster):
-        with mock.patch.dict(os.environ, TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": kind, "index": index}})):
+        with mock.patch.dict(
+            os.environ, TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": kind, "index": index}})
+        ):
             config = E.RunConfig()
         names = "master is_chief task_type task_id num_ps_replicas num_worker_replicas global_id_in_cluster"
-        return [getattr(config, name) for name in names.split()], config.cluster_spec.as_dict(), str(config.session_config).split()
+        return (
+            [getattr(config, name) for name in names.split()],
+            config.cluster_spec.as_dict(),
+            str(config.session_config).split(),
+        )
 
     cluster = {"chief": ["localhost:1"], "worker": ["localhost:2", "localhost:3"], "ps": ["localhost:4"]}
     tasks = [("chief", 0), ("worker", 1), ("ps", 0), ("evaluator", 0), ("worker", 2)]
     return [attempt(place, *task, cluster) for task in tasks], attempt(place, "worker", 0, {"worker": ["localhost:1"]})
+
+
+def test_the_best_exporter_skips_worse_models(tmp_path):
+    with tf.Graph().as_default():
+        receiver = E.export.build_raw_serving_input_receiver_fn({"x": tf.placeholder(tf.float32, [None, 2])})
+    counts = []
+    for rate in (0.3, 2.5):
+        config = seeded(str(tmp_path / str(rate)), save_checkpoints_steps=1)
+        spec = E.EvalSpec(endless, 1, exporters=E.BestExporter("best", receiver), throttle_secs=0)
+        E.train_and_evaluate(E.Estimator(model_fn, config=config, params={"rate": rate}), E.TrainSpec(endless, 3), spec)
+        counts.append(len(os.listdir(config.model_dir + "/export/best")))
+    assert counts == [3, 1]

@@ -53,7 +53,7 @@ class Diary(tf.train.SessionRunHook):
 @recorded
 def test_checkpoints_and_summaries_come_at_their_steps():
     w, _, train = model()
-    options = dict(save_checkpoint_steps=3, save_summaries_steps=2, log_step_count_steps=3)
+    options = {"save_checkpoint_steps": 3, "save_summaries_steps": 2, "log_step_count_steps": 3}
     hooks = [tf.train.StopAtStepHook(7), tf.train.ProfilerHook(3, output_dir="job"), tf.train.FinalOpsHook(w)]
     with tf.train.MonitoredTrainingSession(checkpoint_dir="job", hooks=hooks, **options) as sess:
         inner = type(sess._sess._sess._sess._sess).__name__
@@ -156,10 +156,12 @@ def test_slim_training_and_evaluation():
     for last in (3, 5):
         with tf.Graph().as_default():
             train = slim.learning.create_train_op(model()[1], tf.train.GradientDescentOptimizer(0.1))
-            losses.append(slim.learning.train(train, "job", number_of_steps=last, save_interval_secs=0, trace_every_n_steps=4))
+            losses.append(
+                slim.learning.train(train, "job", number_of_steps=last, save_interval_secs=0, trace_every_n_steps=4)
+            )
     value, update = tf.metrics.mean(model()[0])
     count = tf.local_variables()[1]
-    path, ops = tf.train.latest_checkpoint("job"), dict(eval_op=update, final_op=[value, count])
+    path, ops = tf.train.latest_checkpoint("job"), {"eval_op": update, "final_op": [value, count]}
     first = slim.evaluation.evaluate_once("", path, "scores", 3, **ops)
     second = slim.evaluation.evaluation_loop("", "job", "scores", 2, eval_interval_secs=0, timeout=0, **ops)
     return losses, checkpoints("job"), glob.glob("job/tf_trace*"), first, second, logged("scores", "loss")

@@ -142,7 +142,7 @@ class IdentityCategoricalColumn(KeyedColumn):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Wrapping(CategoricalColumn):
+class WrappingColumn(CategoricalColumn):
     categorical_column: Any
 
     @property
@@ -155,7 +155,7 @@ class _Wrapping(CategoricalColumn):
 
 
 @dataclasses.dataclass(frozen=True)
-class WeightedCategoricalColumn(_Wrapping):
+class WeightedCategoricalColumn(WrappingColumn):
     weight_feature_key: str
     dtype: Any
 
@@ -212,6 +212,9 @@ class CrossedColumn(CategoricalColumn):
             if weights is not None:
                 raise ValueError(f"A cross cannot take the weighted column {key.name}.")
             inputs.append(ids)
+        return self.cross(inputs)
+
+    def cross(self, inputs: list[Any]) -> SparseTensor:
         return sparse_cross_hashed(inputs, self.hash_bucket_size, self.hash_key)
 
 

@@ -23,9 +23,8 @@ from stillflow.ops import constants
 from stillflow.ops.casts import cast
 from stillflow.ops.indicators import one_hot
 from stillflow.ops.joining import stack
-from stillflow.ops.reshaping import transpose
 from stillflow.ops.reductions import reduce_sum
-from stillflow.ops.reshaping import expand_dims, reshape, shape
+from stillflow.ops.reshaping import expand_dims, reshape, shape, transpose
 from stillflow.ops.sparse_basics import sparse_tensor_to_dense
 from stillflow.state.initializers import TruncatedNormal
 from stillflow.state.partitions import PartitionedVariable

@@ -49,7 +49,7 @@ def variable_maker(keys: Iterable[str] | None, trainable: bool, use_resource: bo
     return make
 
 
-def _scope_name(column: Any) -> str:
+def scope_name_of(column: Any) -> str:
     return re.sub(r"[^A-Za-z0-9_.\-]", "_", column.scope_name)
 
 
@@ -57,7 +57,7 @@ def as_rows(column: Any, tensor: Tensor) -> Tensor:
     return reshape(tensor, (shape(tensor)[0], column.variable_shape.num_elements()))
 
 
-def _parts(*variables: Any) -> list[Any]:
+def parts_of(*variables: Any) -> list[Any]:
     groups = [each if isinstance(each, PartitionedVariable) else [each] for each in variables if each is not None]
     return [part for group in groups for part in group]
 
@@ -87,7 +87,7 @@ def input_layer(
     columns, given, outputs = _dense_columns(feature_columns), Features(features), []
     with variable_scope(None, "input_layer"):
         for column in columns:
-            with variable_scope(None, _scope_name(column)) as scope:
+            with variable_scope(None, scope_name_of(column)) as scope:
                 state = functools.partial(column.create_state, variable_maker(weight_collections, trainable))
                 outputs.append(as_rows(column, column.dense(given, state)))
             if cols_to_vars is not None:
@@ -103,10 +103,10 @@ def dense_features(features: Mapping[Any, Any], feature_columns: Any) -> Tensor:
     columns, given, states, outputs = _dense_columns(feature_columns), Features(features), [], []
     with variable_scope("input_layer"):
         for column in columns:
-            with variable_scope(None, _scope_name(column)):
+            with variable_scope(None, scope_name_of(column)):
                 states.append(column.create_state(variable_maker(None, True, True)))
         for column, state in zip(columns, states):
-            with name_scope(_scope_name(column)):
+            with name_scope(scope_name_of(column)):
                 outputs.append(as_rows(column, column.dense(given, lambda: state)))  # noqa: B023
         _check_batch_sizes(columns, outputs)
         return concat(outputs, -1)
@@ -140,17 +140,17 @@ def linear_model(
     make = variable_maker(weight_collections, trainable, True)
     with variable_scope(None, "linear_model"):
         for column in columns:
-            with variable_scope(None, _scope_name(column)):
+            with variable_scope(None, scope_name_of(column)):
                 state = None if isinstance(column, CategoricalColumn) else column.create_state(make)
                 variables[column] = make("weights", (weight_count(column), units), Zeros()), state
         bias = make("bias_weights", [units], Zeros())
         terms = []
         for column in columns:
-            with name_scope(_scope_name(column)):
+            with name_scope(scope_name_of(column)):
                 terms.append(weighted_sum(column, given, *variables[column], sparse_combiner))
         _check_batch_sizes(columns, terms)
         if cols_to_vars is not None:
-            cols_to_vars.update({column: _parts(*pair) for column, pair in variables.items()}, bias=_parts(bias))
+            cols_to_vars.update({column: parts_of(*pair) for column, pair in variables.items()}, bias=parts_of(bias))
         return raw.BiasAdd(add_n(terms, name="weighted_sum_no_bias"), bias, name="weighted_sum")
 
 

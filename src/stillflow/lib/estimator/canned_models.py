@@ -90,7 +90,9 @@ class Deep:
     batch_norm: bool
 
     def scope(self, config: Any) -> Any:
-        return variable_scope("dnn", partitioner=min_max_variable_partitioner(config.num_ps_replicas), use_resource=True)
+        return variable_scope(
+            "dnn", partitioner=min_max_variable_partitioner(config.num_ps_replicas), use_resource=True
+        )
 
     def learning_rate(self, is_alone: bool) -> float:
         return 0.05 if is_alone else 0.001

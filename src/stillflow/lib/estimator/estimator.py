@@ -9,9 +9,9 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stillflow.cluster.specs import replica_device_setter
 from stillflow.base import files, logs, nest
 from stillflow.base.text import as_str_any, path_to_str
+from stillflow.cluster.specs import replica_device_setter
 from stillflow.flow.grouping import group
 from stillflow.formats.state_files import latest_checkpoint
 from stillflow.graph.defaults import add_to_collection, device, get_collection
@@ -133,6 +133,9 @@ class Estimator:
     def eval_dir(self, name: str | None = None) -> str:
         return os.path.join(self.model_dir, f"eval_{name}" if name else "eval")
 
+    def _create_global_step(self) -> None:
+        create_global_step()
+
     def _params_for(self, mode: str, is_for_input: bool) -> Any:
         return self.params
 
@@ -162,7 +165,7 @@ class Estimator:
 
     def _build(self, input_fn: Callable[..., Any], mode: str) -> tuple[EstimatorSpec, list[Any]]:
         """The model in the default graph, and the hooks that its input needs."""
-        create_global_step()
+        self._create_global_step()
         if mode == ModeKeys.TRAIN:
             global_step_read()
         features, labels, hooks = features_and_labels(self._call_input_fn(input_fn, mode))
@@ -301,7 +304,7 @@ class Estimator:
                 yield from results.examples_of(batch) if yield_single_examples else [batch]
 
     def _serving_model(self, serving_input_receiver_fn: Callable[[], Any]) -> tuple[Any, EstimatorSpec]:
-        create_global_step()
+        self._create_global_step()
         receiver = serving_input_receiver_fn()
         return receiver, self._call_model_fn(receiver.features, None, ModeKeys.PREDICT, self.config)
 

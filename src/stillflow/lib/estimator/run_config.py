@@ -75,7 +75,9 @@ class RunConfig:
         if self._jobs and session_config is None:
             own = {"worker": [f"worker/task:{self.task_id}"], "ps": ["worker", "chief", "master"]}
             self._session_config = default_session_config()
-            self._session_config.device_filters.extend(f"/job:{job}" for job in ["ps", *own.get(self.task_type, [self.task_type])])
+            self._session_config.device_filters.extend(
+                f"/job:{job}" for job in ["ps", *own.get(self.task_type, [self.task_type])]
+            )
 
     @property
     def cluster_spec(self) -> ClusterSpec:

@@ -11,6 +11,7 @@ from stillflow.lib.estimator.estimator import Estimator
 from stillflow.lib.estimator.specs import EstimatorSpec, parameters_of
 from stillflow.lib.harness.hooks import SessionRunArgs, SessionRunHook
 from stillflow.lib.train.modes import ModeKeys
+from stillflow.state.variable_scopes import get_variable_scope, variable_scope
 
 
 def _refuse(name: str) -> NoReturn:
@@ -163,6 +164,10 @@ class TPUEstimator(Estimator):
         super().__init__(model_fn, model_dir, config, params, warm_start_from)
         self._batch_sizes = {ModeKeys.TRAIN: train_batch_size, ModeKeys.EVAL: eval_batch_size}
         self._batch_sizes[ModeKeys.PREDICT] = predict_batch_size
+
+    def _create_global_step(self) -> None:
+        with variable_scope(get_variable_scope(), use_resource=True, auxiliary_name_scope=False):
+            super()._create_global_step()
 
     def _params_for(self, mode: str, is_for_input: bool) -> Any:
         params = self.params

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import os
 import shutil
+import socket
 import tempfile
 import unittest
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from unittest import mock
 
 from absl.testing import absltest
 
+from stillflow.cluster.servers import Server
 from stillflow.graph.defaults import device
 from stillflow.lib import command_line
 from stillflow.session.local_devices import is_gpu_available
@@ -31,6 +33,19 @@ def get_temp_dir() -> str:
     folder = tempfile.mkdtemp(dir=os.environ.get("TEST_TMPDIR"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+def create_local_cluster(
+    num_workers: int, num_ps: int, protocol: str = "grpc", worker_config: Any = None, ps_config: Any = None
+) -> tuple[list[Server], list[Server]]:
+    """Started servers in this process, on free ports of the loopback interface: the workers, and the ps tasks."""
+    with contextlib.ExitStack() as probes:
+        sockets = [probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(num_workers + num_ps)]
+        addresses = [f"localhost:{each.getsockname()[1]}" for each in sockets]
+    jobs = {"worker": addresses[:num_workers], "ps": addresses[num_workers:]}
+    jobs = {job: tasks for job, tasks in jobs.items() if tasks}
+    stores = [Server(jobs, "ps", index, protocol, ps_config) for index in range(num_ps)]
+    return [Server(jobs, "worker", index, protocol, worker_config) for index in range(num_workers)], stores
 
 
 def is_built_with_rocm() -> bool:

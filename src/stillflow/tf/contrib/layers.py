@@ -1,5 +1,20 @@
 """`tf.contrib.layers`."""
 
+from stillflow.lib.columns.contrib_columns import (
+    crossed_column,
+    embedding_column,
+    input_from_feature_columns,
+    one_hot_column,
+    real_valued_column,
+    sparse_column_with_hash_bucket,
+    sparse_column_with_integerized_feature,
+    sparse_column_with_keys,
+    sparse_column_with_vocabulary_file,
+    weighted_sparse_column,
+    weighted_sum_from_feature_columns,
+)
+from stillflow.lib.columns.dense import bucketized_column
+from stillflow.lib.columns.layers import make_parse_example_spec as create_feature_spec_for_parsing
 from stillflow.lib.nn.embeddings import safe_embedding_lookup_sparse
 from stillflow.lib.slim.encoders import bow_encoder, embed_sequence, embedding_lookup_unique
 from stillflow.lib.slim.normalizers import batch_norm, group_norm, instance_norm, layer_norm
@@ -63,3 +78,4 @@ from stillflow.lib.slim.weighted import (
     separable_convolution2d as separable_conv2d,
     spatial_softmax,
 )
+from stillflow.ops.hashing import DEFAULT_HASH_KEY as SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY, sparse_feature_cross

@@ -1,0 +1,1 @@
+"""The parts of `contrib.learn` that repositories use."""

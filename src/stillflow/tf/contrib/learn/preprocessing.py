@@ -1,0 +1,3 @@
+"""`tf.contrib.learn.preprocessing`."""
+
+from stillflow.lib.learn.vocabularies import TOKENIZER_RE, CategoricalVocabulary, VocabularyProcessor, tokenizer
