@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: $(VENV)/.ready
 	$(BIN)/stillflow run examples/digits.py
@@ -15,6 +15,10 @@ lint: $(VENV)/.ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# TF1 and TF2 name Pythons that have TensorFlow 1.15 and today's TensorFlow.
+bench: $(VENV)/.ready
+	$(BIN)/python benchmarks/compare.py --tf1 "$(TF1)" --tf2 "$(TF2)" | $(BIN)/python benchmarks/chart.py docs/speed.svg
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

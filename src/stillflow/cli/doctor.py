@@ -29,7 +29,8 @@ def _gpus() -> Iterator[str]:
         unused = "JAX's CUDA plug-in, from the `cuda` extra, is not installed"
         if hardware.has_plugin():
             unused = f"CUDA_VISIBLE_DEVICES is {os.environ.get('CUDA_VISIBLE_DEVICES')!r}"
-        yield f"{card.number}: {card.name}, {card.memory >> 20} MB, {'used' if card in visible else f'unused: {unused}'}"
+        state = "used" if card in visible else f"unused: {unused}"
+        yield f"{card.number}: {card.name}, {card.memory >> 20} MB, {state}"
     if visible:
         from stillflow.runtime import engine
 

@@ -48,7 +48,7 @@ class Profile:
                     reasons[_why_on_host(step) if tier == "host" else part.why_not_compiled] += share
         total, (count, compiling) = sum(self._seconds.values()), compiler.totals()
         rows = [
-            f"stillflow: {total:.2f} s in runs, of {time.perf_counter() - self._started:.2f} s since the first session. "
+            f"stillflow: {total:.2f} s in runs, of {time.perf_counter() - self._started:.2f} s in all. "
             f"{count} executables took {compiling:.2f} s to make, in the background.",
             f"{'seconds':>9}{'compiled':>10}  line",
         ]
