@@ -1,0 +1,170 @@
+"""Each `.expected` file is what Python 2.7.18 printed, with NumPy 1.16.6, SciPy 1.2.3 and TensorFlow 0.12.1."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+@pytest.fixture
+def run(command, tmp_path):
+    def run(files, *words, **options):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return command("run", *words, "job.py", **options)
+
+    return run
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(PROGRAMS.glob("*.txt"))])
+def test_a_program_prints_what_it_printed_in_its_day(run, name):
+    done = run({"job.py": (PROGRAMS / f"{name}.txt").read_bytes()})
+    assert done.stdout == (PROGRAMS / f"{name}.expected").read_text(), done.stderr
+
+
+def test_the_dialect_is_announced_once_and_nothing_is_written_beside_the_files(run, tmp_path):
+    files = {"job.py": "import os, box.a\nprint 1\nos.system('python box/b.py')", "box/__init__.py": ""}
+    files |= {"box/a.py": "import b", "box/b.py": "print(7 / 2)", "README.md": ""}
+    done = run(files, "-u", env={**os.environ, "STILLFLOW_CACHE": str(tmp_path / ".cache")})
+    assert done.stdout == "3\n1\n3\n"
+    assert done.stderr.count("\n") == 1 and "job.py runs as Python 2: line 2 has Python 2 syntax" in done.stderr
+    assert not list(tmp_path.rglob("*.pyc"))
+
+
+def test_a_cached_translation_is_not_used_for_a_changed_file(run, tmp_path):
+    env = {**os.environ, "STILLFLOW_CACHE": str(tmp_path / ".cache")}
+    assert [run({"job.py": f"print {n}"}, env=env).stdout for n in (1, 1, 2)] == ["1\n", "1\n", "2\n"]
+
+
+@pytest.mark.parametrize(
+    ("own", "others", "flags", "expected"),
+    [
+        ("", {}, [], "3.5"),
+        ("", {"a.py": "print 1"}, [], "3"),
+        ("", {"a.py": "print 1"}, ["--python", "3"], "3.5"),
+        ("", {}, ["--python", "2"], "3"),
+        ("", {"a.py": "print 1", "b.py": "f'{1}'", "c.py": "x: int"}, [], "3.5"),
+        ("", {"README.md": "Needs Python 2.7"}, [], "3"),
+        ("", {"README.md": "Needs Python 2.7 or 3.5"}, [], "3.5"),
+        ("f'{1}'", {"a.py": "print 1"}, [], "3.5"),
+        ("{}.has_key(1)", {"a.py": "f'{1}'"}, [], "3"),
+        ("try: xrange\nexcept NameError: pass", {}, [], "3.5"),
+        ("from __future__ import division", {"a.py": "print 1"}, [], "3.5"),
+    ],
+)
+def test_the_dialect_follows_the_evidence(run, own, others, flags, expected):
+    assert run({"job.py": f"{own}\nprint(7 / 2)", **others}, *flags).stdout == f"{expected}\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "# coding: latin-1\r\nif 1:\r\n\tprint u'é'\r\n".encode("latin-1"),
+        "# coding: gbk\nprint u'é' # 中".encode("gbk"),
+        "print u'é'".encode("utf-8-sig"),
+    ],
+)
+def test_encodings_and_line_ends(run, source):
+    assert run({"job.py": source}).stdout == "é\n"
+
+
+def test_a_traceback_shows_the_users_own_line(run):
+    done = run({"job.py": "def f((a,\n b)):\n    print a, \\\n        b\n    print a / b\nf((1, 0))"})
+    assert done.stderr.count('File "') == 2 and 'job.py", line 5, in f\n    print a / b' in done.stderr
+
+
+@pytest.mark.parametrize("first", ["print 1", "print(f'{1}', end='')"])
+def test_a_file_in_neither_dialect_gets_its_real_error(run, first):
+    done = run({"job.py": f"{first}\n\nx = = 2\n"})
+    assert done.returncode == 1 and "line 3\n    x = = 2" in done.stderr and "SyntaxError" in done.stderr
+
+
+def test_python_3_6_runs_too(run):
+    source = "def f(async=0):\n    yield next(iter([async]))\n    yield next(iter([]))\nprint(f'{list(f())}')"
+    assert run({"job.py": source}).stdout == "[0]\n"
+
+
+def test_a_spawned_process_translates_the_main_script(run):
+    source = "import multiprocessing as m\ndef half(n): return n / 2\n"
+    source += "if __name__ == '__main__': print m.get_context('spawn').Pool(1).map(half, [7])"
+    assert run({"job.py": source}).stdout == "[3]\n"
+
+
+def test_fetched_strings_mix_with_text(run):
+    source = "import tensorflow as tf\nword, words = tf.Session().run([tf.constant('a b'), tf.constant(['c'])])\n"
+    source += "print word + '!', word.split(' '), {'c': 1}[words[0]]\n"
+    source += "print tf.train.Feature(bytes_list=tf.train.BytesList(value=['d'])).bytes_list.value[0] == 'd'"
+    assert run({"job.py": source}).stdout == "a b! ['a', 'b'] 1\nTrue\n"
+
+
+@pytest.mark.parametrize("load", ["pickle.load(open('python2.pickle', 'rb'))", "np.load('python2.npy').item()"])
+def test_data_that_python_2_pickled(run, tmp_path, load):
+    shutil.copytree(PROGRAMS, tmp_path, dirs_exist_ok=True)
+    source = f"import pickle, numpy as np\nv = {load}\nblob, *texts = v['hé']\n"
+    source += "print(v['ids'], list(bytearray(blob)), texts, v['sparse'].toarray().tolist(), v['day'])"
+    done = run({"job.py": source})
+    assert done.stdout == "[43459] [255, 216] ['é', 'plain'] [[1.0, 0.0], [0.0, 1.0]] 2016-12-01\n"
+    assert ("unpickling python2.npy" in done.stderr) == load.startswith("np")
+
+
+def test_unpickling_can_be_forbidden(run):
+    done = run({"job.py": f"import numpy as np; np.load({str(PROGRAMS / 'python2.npy')!r})"}, "--no-pickles")
+    assert done.returncode == 1 and "python2.npy holds a pickle" in done.stderr
+
+
+def test_installed_libraries_see_todays_modules(run):
+    files = {"site-packages/modern.py": "import numpy; answer = hasattr(numpy, 'float')"}
+    files["job.py"] = "import sys, numpy; sys.path.append('./site-packages'); import modern\n"
+    files["job.py"] += "print(numpy.float is float, modern.answer)"
+    assert run(files).stdout == "True False\n"
+
+
+def test_a_module_from_an_old_protoc(run):
+    schema = rb"\n\x07a.proto\"\x13\n\x03\x42ox\x12\x0c\n\x04size\x18\x01 \x01(\x05".decode()
+    module = "from google.protobuf import descriptor as d\n"
+    module += f"DESCRIPTOR = d.FileDescriptor(name='a.proto', package='', serialized_pb=_b('{schema}'))\n"
+    job = "import a_pb2; print(a_pb2.Box(size=3).SerializeToString())"
+    assert run({"a_pb2.py": module, "job.py": job}).stdout == "b'\\x08\\x03'\n"
+
+
+LOSS = "import tensorflow as tf\nprint('%.3f' % tf.Session().run(tf.nn.sigmoid_cross_entropy_with_logits(2., 1.)))\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "flags"),
+    [
+        ({"job.py": LOSS}, ["--tensorflow", "0.12"]),
+        ({"job.py": LOSS, "requirements.txt": "tensorflow-gpu==0.11.0"}, []),
+        ({"job.py": LOSS + "tf.pack([1])"}, []),
+        ({"job.py": LOSS + "tf.initialize_all_variables()"}, []),
+    ],
+)
+def test_logits_come_first_if_the_release_is_known(run, files, flags):
+    assert run(files, *flags).stdout == "0.127\n"
+
+
+@pytest.mark.parametrize("rest", ["", "tf.pack; tf.layers.dense"])
+def test_logits_and_labels_are_never_guessed(run, rest):
+    done = run({"job.py": LOSS + rest})
+    assert done.returncode == 1 and "--tensorflow 0.12" in done.stderr
+
+
+def test_a_program_that_asks_for_an_old_name_takes_its_way_for_1_15(run):
+    source = "import tensorflow as tf\ntry: summary = tf.scalar_summary\nexcept: summary = tf.summary.scalar\n"
+    source += "print(summary is tf.summary.scalar, hasattr(tf, 'mul'), tf.mul is tf.multiply, tf.__version__)"
+    assert run({"job.py": source}).stdout == "True False True 1.15.5\n"
+    assert run({"job.py": source}, "--tensorflow=0.12").stdout == "False True True 0.12.0\n"
+
+
+def test_an_lstm_state_was_one_matrix_until_0_11(run):
+    source = "import tensorflow as tf\nprint(tf.nn.rnn_cell.BasicLSTMCell(3).state_size)"
+    assert run({"job.py": source}, "--tensorflow=0.10").stdout == "6\n"
+
+
+def test_compiled_ops_are_refused_with_a_way_forward(run):
+    done = run({"job.py": "import tensorflow as tf; tf.load_op_library('roi.so')"})
+    assert "roi.so: compiled ops cannot load" in done.stderr and "py_func" in done.stderr
