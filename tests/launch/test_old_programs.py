@@ -83,6 +83,11 @@ def test_a_file_in_neither_dialect_gets_its_real_error(run, first):
     assert done.returncode == 1 and "line 3\n    x = = 2" in done.stderr and "SyntaxError" in done.stderr
 
 
+def test_numpy_took_whole_floats_as_sizes(run):
+    source = "import numpy as np\nprint np.zeros((2., 1)).shape, np.arange(5)[:round(2.2)], np.full(1., 2.), np.min(3, .5)"
+    assert run({"job.py": source}).stdout == "(2, 1) [0 1] [2.] 3\n"
+
+
 def test_python_3_6_runs_too(run):
     source = "def f(async=0):\n    yield next(iter([async]))\n    yield next(iter([]))\nprint(f'{list(f())}')"
     assert run({"job.py": source}).stdout == "[0]\n"

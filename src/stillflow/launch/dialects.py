@@ -53,14 +53,15 @@ def _by_notes(folder: str) -> Dialect | None:
         versions = set(re.findall(r"(?i)python[ :=(]*(?:version )?([23])(?!\d)", text))
         if versions:
             both = "3" in versions or re.search(r"(?i)(or|and|/|,|&) ?3\.\d|2\.7 ?\+", text)
-            return None if both else Dialect(2, f"{sources.shown(path)} asks for it")
+            return Dialect(3 if both else 2, f"{sources.shown(path)} asks for it")
     return None
 
 
 def _by_neighbours(path: str, leans_to_3: bool) -> Dialect | None:
     folder = os.path.dirname(path)
-    circles = sources.circles(folder)
-    if not any(_is_suspect(other) for other in itertools.chain(*circles) if other != path) and not _by_notes(folder):
+    circles, stated = sources.circles(folder), _by_notes(folder)
+    asks_for_2 = stated is not None and stated.version == 2
+    if not any(_is_suspect(other) for other in itertools.chain(*circles) if other != path) and not asks_for_2:
         return None
     for circle in circles:
         others = [other for other in circle if other != path]
@@ -69,9 +70,14 @@ def _by_neighbours(path: str, leans_to_3: bool) -> Dialect | None:
             score = sum(_WEIGHTS[kind] for kind in kinds) + leans_to_3 * _WEIGHTS["rather 3"]
             if score <= 0 or (leans_to_3 and "3" in kinds):
                 return None
-            witness = others[kinds.index("2")]
+            witnesses = [other for other, kind in zip(others, kinds) if kind == "2"]
+            if stated and not asks_for_2:  # it is said to run on Python 3, so a stray old name is just a slip
+                witnesses = [other for other in witnesses if "syntax" in _sign_at(other)[1]]
+            if not witnesses:
+                return None
+            witness = witnesses[0]
             return Dialect(2, f"it follows {sources.shown(witness)}, whose {_sign_at(witness)[1]}")
-    return None if leans_to_3 else _by_notes(folder)
+    return None if leans_to_3 else stated
 
 
 def decide(data: bytes, path: str) -> Dialect:

@@ -68,6 +68,7 @@ def in_tree(tree: ast.Module) -> list[Bound]:
             bounds.append(bound)
         for bound in bounds:
             found.setdefault(bound, f"line {use.line} uses tf.{use.path}")
+    texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     for node, is_guarded in signs.nodes(tree):
         match node:
             case ast.Assign(
@@ -75,6 +76,10 @@ def in_tree(tree: ast.Module) -> list[Bound]:
             ):
                 if not is_guarded:
                     found.setdefault(("at most", (1, 1)), f"line {node.lineno} takes two results from dynamic_decode")
+            case ast.Assign([ast.Tuple([_, _, _])], ast.Call(ast.Attribute(_, "dynamic_decode"))):
+                found.setdefault(("at least", (1, 2)), f"line {node.lineno} takes three results from dynamic_decode")
+            case ast.Attribute(ast.Name("FLAGS"), name, ast.Store()) if name not in texts and not is_guarded:
+                found.setdefault(("hint", (1, 4)), f"line {node.lineno} sets a flag that it does not define")
             case ast.Attribute(_, "_parse_flags") if not is_guarded:
                 found.setdefault(("at most", (1, 4)), f"line {node.lineno} calls _parse_flags")
     return [(kind, number, reason) for (kind, number), reason in found.items()]

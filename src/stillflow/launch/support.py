@@ -13,6 +13,7 @@ from stillflow.launch.python2.operators import (
     key,
     less,
     less_equal,
+    whole,
 )
 from stillflow.launch.python2.statements import exception, print_statement
 from stillflow.launch.python2.text import Bytes, BytesField, all_as_bytes
@@ -39,4 +40,5 @@ __all__ = [
     "old_class",
     "print_statement",
     "run_module",
+    "whole",
 ]

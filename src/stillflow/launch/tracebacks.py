@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 import sys
 from types import TracebackType
 
@@ -11,6 +12,8 @@ from stillflow.base.callers import PACKAGE_FOLDER
 
 # What a mistake of the user's raises. Anything else from our frames may be a fault of ours, and is shown whole.
 _EXPECTED = (ValueError, TypeError, LookupError, AttributeError, ImportError, OSError, RuntimeError, KeyboardInterrupt)
+# These take the place of Python's own operators and of other libraries' functions.
+_STAND_INS = tuple(os.path.join(PACKAGE_FOLDER, "launch", name) for name in ("python2", "restored"))
 
 
 def _entries(traceback: TracebackType | None) -> list[TracebackType]:
@@ -31,6 +34,7 @@ def _was_deliberate(error: BaseException, last: TracebackType) -> bool:
     return (
         isinstance(error, _EXPECTED)
         or not _is_ours(last)
+        or last.tb_frame.f_code.co_filename.startswith(_STAND_INS)
         or (line.lstrip().startswith("raise ") and "Internal" not in type(error).__name__)
     )
 

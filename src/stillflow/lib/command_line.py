@@ -41,13 +41,14 @@ class _ParsedOnUse(flags.FlagValues):
     def _table(self) -> dict[str, Any]:
         """`FLAGS.__flags`, which held the program's own flags, and their values rather than Flag objects."""
         table = vars(self)["__flags"]
-        if not _is_before_abseil("FLAGS.__flags holds values"):
+        if not vars(self).get("__parsed_the_old_way") and not releases.before((1, 0), "FLAGS.__flags holds values"):
             return table
         modules = self.flags_by_module_dict().items()
         return {flag.name: flag.value for module, own in modules if not module.startswith("absl") for flag in own}
 
     def _parse_flags(self, args: list[str] | None = None) -> list[str]:
         """What releases before 1.5 called to parse at once. Gives the words that are not known flags."""
+        vars(self)["__parsed_the_old_way"] = True
         return self(sys.argv if args is None else [sys.argv[0], *args], known_only=True)[1:]
 
 

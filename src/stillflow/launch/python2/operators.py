@@ -52,6 +52,10 @@ def divide_item(owner: Any, index: Any, right: Any) -> None:
     owner[index] = divide_in_place(owner[index], right)
 
 
+def whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 class _Key:
     """`key[1:, 2]` is the index itself."""
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
+import numbers
 import os
 import sys
 from collections.abc import Callable, Iterator, MappingView
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -75,7 +78,7 @@ def _is_ragged(error: Exception) -> bool:
 
 
 def _maker(make: Any) -> Callable[..., Any]:
-    @functools.wraps(make)
+    @functools.wraps(make, ("__name__", "__qualname__", "__doc__"))
     def maker(object: Any, dtype: Any = None, *others: Any, **options: Any) -> Any:
         options.update(zip(("copy", "order") if make is np.array else ("order",), others))
         if "copy" in options and not options["copy"]:
@@ -96,57 +99,65 @@ array, asarray, asanyarray = map(_maker, (np.array, np.asarray, np.asanyarray))
 
 
 def _regular(value: Any) -> Any:
-    return asanyarray(value) if isinstance(value, list | tuple) else value
+    is_nested = isinstance(value, list | tuple) and any(map(_is_sequence, value))
+    return asanyarray(value) if is_nested else value
 
 
-def _taking_ragged(function: Any, convert: Callable[[Any], Any] = _regular) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def taking_ragged(*arguments: Any, **options: Any) -> Any:
+def _as_numpy_1_took(value: Any) -> Any:
+    """Whole floats as integers, and ragged lists as arrays of objects."""
+    if isinstance(value, float | np.floating):
+        return int(value) if float(value).is_integer() else value
+    if isinstance(value, list | tuple) and all(isinstance(item, numbers.Real) for item in value):
+        return type(value)(map(_as_numpy_1_took, value))
+    return value
+
+
+def _lenient(function: Any, joins: bool = False) -> Callable[..., Any]:
+    """`joins` is for a function whose first argument is a sequence of arrays, or once an iterator of them."""
+
+    def regular(arguments: tuple[Any, ...]) -> list[Any]:
+        return [[_regular(part) for part in arguments[0]], *arguments[1:]] if joins else list(map(_regular, arguments))
+
+    @functools.wraps(function, ("__name__", "__doc__"))
+    def lenient(*arguments: Any, **options: Any) -> Any:
+        if joins and arguments and isinstance(arguments[0], Iterator | MappingView):
+            arguments = (list(arguments[0]), *arguments[1:])  # type: ignore[arg-type]
         try:
             return function(*arguments, **options)
-        except ValueError as error:
-            if not arguments or not _is_ragged(error):
+        except (ValueError, TypeError) as error:
+            if _is_ragged(error):
+                return function(*regular(arguments), **options)
+            if "integer" not in str(error):
                 raise
-        return function(convert(arguments[0]), *arguments[1:], **options)
+        # The first argument of most functions is data, whose type must stay.
+        data = arguments[: function.__name__ not in _OF_SIZES]
+        sizes = {name: _as_numpy_1_took(options[name]) for name in ("shape", "size", "reps") if name in options}
+        rest = arguments[len(data) :]
+        if function.__name__ in ("min", "max") and rest:  # even an axis could be any float
+            rest = (int(rest[0]), *rest[1:])
+        count = 1 if function.__name__ == "full" else len(rest)
+        return function(*data, *map(_as_numpy_1_took, rest[:count]), *rest[count:], **options | sizes)
 
-    return taking_ragged
-
-
-def _joining(function: Any) -> Callable[..., Any]:
-    join = _taking_ragged(function, lambda parts: [_regular(part) for part in parts])
-
-    @functools.wraps(function)
-    def joining(*arguments: Any, **options: Any) -> Any:
-        if arguments and isinstance(arguments[0], Iterator | MappingView):
-            return join(list(arguments[0]), *arguments[1:], **options)  # type: ignore[arg-type]
-        return join(*arguments, **options)
-
-    return joining
+    lenient.__qualname__ = function.__name__  # so that it can be pickled
+    return lenient
 
 
-stack, hstack, vstack, dstack = map(_joining, (np.stack, np.hstack, np.vstack, np.dstack))
-column_stack, concatenate, sum = map(_joining, (np.column_stack, np.concatenate, np.sum))
-shape, choice, permutation = map(_taking_ragged, (np.shape, np.random.choice, np.random.permutation))
+_OF_SIZES = ("zeros", "ones", "empty", "full", "eye", "identity", "rand", "randn")
+_JOINING = ("stack", "hstack", "vstack", "dstack", "column_stack", "concatenate")
 
 
-def _whole(sizes: Any) -> Any:
-    if isinstance(sizes, list | tuple | np.ndarray):
-        return [_whole(size) for size in sizes]
-    return int(sizes) if isinstance(sizes, float | np.floating) and sizes == int(sizes) else sizes
+def __getattr__(name: str) -> Any:
+    """Any other function that the table lists is today's, made lenient."""
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return globals().setdefault(name, _lenient(getattr(np, name, None) or getattr(np.random, name), name in _JOINING))
 
 
-def _taking_float_sizes(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def taking_float_sizes(shape: Any, *arguments: Any, **options: Any) -> Any:
-        try:
-            return function(shape, *arguments, **options)
-        except TypeError:
-            return function(_whole(shape), *arguments, **options)
-
-    return taking_float_sizes
+def sum(a: Any, *arguments: Any, **options: Any) -> Any:
+    return builtins.sum(a) if isinstance(a, GeneratorType) else _sum(a, *arguments, **options)
 
 
-zeros, ones, empty = map(_taking_float_sizes, (np.zeros, np.ones, np.empty))
+_sum = _lenient(np.sum)
 
 
 def reshape(a: Any, newshape: Any = None, order: Any = "C", *, shape: Any = None, **options: Any) -> Any:
@@ -154,7 +165,7 @@ def reshape(a: Any, newshape: Any = None, order: Any = "C", *, shape: Any = None
     try:
         return np.reshape(a, sizes, order, **options)
     except (TypeError, ValueError):
-        return np.reshape(_regular(a), _whole(sizes), order, **options)
+        return np.reshape(_regular(a), _as_numpy_1_took(sizes), order, **options)
 
 
 def linspace(start: Any, stop: Any, num: Any = 50, *arguments: Any, **options: Any) -> Any:
@@ -184,7 +195,7 @@ def save(file: Any, arr: Any, allow_pickle: bool = True, fix_imports: bool = Tru
 
 
 def _archiving(function: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(function)
+    @functools.wraps(function, ("__name__", "__qualname__", "__doc__"))
     def archiving(file: Any, *arrays: Any, **named: Any) -> None:
         function(files.binary(file), *map(_regular, arrays), **{name: _regular(a) for name, a in named.items()})
 

@@ -80,8 +80,25 @@ class ActionWrapper(Wrapper):
         return self.env.step(self.action(action))
 
 
+class _Recorder:
+    """`env.monitor`, which wrote videos and statistics for a scoreboard that has closed."""
+
+    def start(self, directory: str, *arguments: Any, **options: Any) -> None:
+        notices.notice(f"gym no longer has its monitor, so nothing is recorded in {directory}.")
+
+    def close(self) -> None:
+        pass
+
+
+def Monitor(env: Any, directory: str, *arguments: Any, **options: Any) -> Any:
+    _Recorder().start(directory)
+    return env
+
+
 class _Adapted:
     """One of today's environments with the old interface. All else, read or written, is the environment's own."""
+
+    monitor = _Recorder()
 
     def __init__(self, today: Any) -> None:
         vars(self)["_today"] = today

@@ -65,12 +65,13 @@ EITHER_DIALECT: dict[str, Entry] = {
     | _from(".arrays", "NINF PZERO NZERO asscalar asfarray alen cast in1d msort issubsctype sctypes")
     | _from(".arrays", "!array !asarray !asanyarray !fromstring !load !save !savez !savez_compressed !linspace !shape")
     | _from(".arrays", "!stack !hstack !vstack !dstack !column_stack !concatenate !sum !reshape !histogram")
-    | _from(".arrays", "!set_printoptions !zeros !ones !empty")
+    | _from(".arrays", "!set_printoptions !zeros !ones !empty !full !eye !identity !unique !size !ndim !squeeze")
+    | _from(".arrays", "!append !delete !take !ravel !copy !transpose !expand_dims !array_split !tile !roll !array_equal !min !max")
     | {"math": "math:", "!bool": "builtins:bool", "!long": "builtins:int"},
     "numpy.lib": {"pad": "numpy:pad"},
     "numpy.lib.function_base": _now("numpy"),
     "numpy.lib.arraypad": _now("numpy"),
-    "numpy.random": _from(".arrays", "!choice !permutation"),
+    "numpy.random": _from(".arrays", "!choice !permutation !rand !randn !randint !binomial !normal !uniform"),
     "scipy": _now("numpy", "numpy.random"),
     "scipy.integrate": _renamed("scipy.integrate", simps="simpson", trapz="trapezoid", cumtrapz="cumulative_trapezoid"),
     "scipy.misc": _from(".images", "imread imsave imresize imrotate toimage fromimage bytescale")
@@ -97,8 +98,10 @@ EITHER_DIALECT: dict[str, Entry] = {
     "gym": _from(".environments", "!make !Wrapper !ObservationWrapper !RewardWrapper !ActionWrapper")
     | _now("gymnasium"),
     "gym.spaces": _now("gymnasium.spaces"),
-    "gym.wrappers": _now("gymnasium.wrappers"),
+    "gym.wrappers": _from(".environments", "Monitor") | _now("gymnasium.wrappers"),
     "h5py": _from(".hdf5", "!File") | {"()": [".hdf5:prepare"]},
+    "matplotlib": {"()": [".plots:prepare"]},
+    "matplotlib.pyplot": _from(".plots", "hold !gca !hist"),
     "networkx": _from(
         ".packages", "!adjacency_matrix to_numpy_matrix to_scipy_sparse_matrix read_gpickle write_gpickle"
     )

@@ -21,11 +21,14 @@ def _unused_copy(cell: Any, attributes: dict[str, Any]) -> Any:
 
 
 def cell_for_scope(cell: Any, scope: Any) -> Any:
-    """The cell itself. But until 1.1 a cell held no weights, so each variable scope that called it got its own."""
+    """The cell itself. But until 1.1 a cell held no weights, so each variable scope that called it got its own.
+
+    1.1 itself refused such a call, so a program that makes one and is no later than 1.1 is earlier.
+    """
     place = (get_variable_scope().name, getattr(scope, "name", scope))
     if "_first_place" not in vars(cell):
         cell._before_use, cell._first_place, cell._twins = vars(_unused_copy(cell, vars(cell))), place, {}
-    if place == cell._first_place or not releases.before((1, 1), "a cell has separate weights in each scope"):
+    if place == cell._first_place or not releases.before((1, 2), "a cell has separate weights in each scope"):
         return cell
     if place not in cell._twins:
         cell._twins[place] = _unused_copy(cell, cell._before_use)

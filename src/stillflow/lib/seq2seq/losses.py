@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from stillflow.base import releases
 from stillflow.graph.defaults import name_scope
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.nn.losses import sparse_softmax_cross_entropy_with_logits
@@ -12,6 +15,19 @@ from stillflow.ops.arithmetic import add_n, div_no_nan
 from stillflow.ops.casts import cast
 from stillflow.ops.reductions import count_nonzero, reduce_sum
 from stillflow.ops.reshaping import reshape, shape as shape_of
+
+
+def _by_keywords(function: Any) -> Any:
+    """Before 1.2 a loss function's arguments had no names: logits then labels until 1.0, and then the other way."""
+    names = list(inspect.signature(function).parameters) if inspect.isroutine(function) else []
+    if {"labels", "logits"} <= set(names) or len(names) < 2 or "kwargs" in names:
+        return function
+    holds_labels = [bool(re.search("label|target", name)) for name in names[:2]]
+    if holds_labels == [False, True] or (holds_labels[0] == holds_labels[1] and releases.before((1, 0), "logits come first")):
+        return lambda labels, logits: function(logits, labels)
+    if holds_labels == [True, False] or releases.before((1, 2), "labels come first"):
+        return lambda labels, logits: function(labels, logits)
+    return function
 
 
 def sequence_loss(
@@ -37,7 +53,7 @@ def sequence_loss(
         raise ValueError("sequence_loss can average or sum, not both: turn off the averages, which are on by default.")
     with name_scope(name, "sequence_loss", [logits, targets, weights]):
         rows, labels = reshape(logits, [-1, shape_of(logits)[2]]), reshape(targets, [-1])
-        losses = (softmax_loss_function or sparse_softmax_cross_entropy_with_logits)(labels=labels, logits=rows)
+        losses = _by_keywords(softmax_loss_function or sparse_softmax_cross_entropy_with_logits)(labels=labels, logits=rows)
         losses *= reshape(weights, [-1])
         axes: Any = [axis for axis in (0, 1) if averaged[axis] or summed[axis]]
         if len(axes) == 2:
@@ -68,7 +84,7 @@ def sequence_loss_by_example(
         return sparse_softmax_cross_entropy_with_logits(labels=reshape(labels, [-1]), logits=logits)
 
     with name_scope(name, "sequence_loss_by_example", [*logits, *targets, *weights]):
-        loss_of = softmax_loss_function or cross_entropy
+        loss_of = _by_keywords(softmax_loss_function or cross_entropy)
         total = add_n([loss_of(labels=y, logits=x) * weight for x, y, weight in zip(logits, targets, weights)])
         return total / (add_n(list(weights)) + 1e-12) if average_across_timesteps else total
 

@@ -8,6 +8,7 @@ import warnings
 from typing import Any, ClassVar
 
 from stillflow import proto
+from stillflow.base import releases
 from stillflow.formats.events import EventFileWriter
 from stillflow.graph.defaults import get_default_graph
 from stillflow.graph.graph import Graph
@@ -49,6 +50,8 @@ class FileWriter:
 
     def add_summary(self, summary: Any, global_step: Any = None) -> None:
         """Add a Summary message, or the result of running a summary op."""
+        if summary is None and releases.before((1, 2), "add_summary takes None", on_a_hint=True):
+            summary = b""
         if not isinstance(summary, bytes) and not hasattr(summary, "value"):
             raise AttributeError(f"add_summary takes a Summary or what running a summary op gives, not {summary!r}")
         message = proto.Summary.FromString(summary if isinstance(summary, bytes) else summary.SerializeToString())

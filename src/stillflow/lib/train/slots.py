@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from stillflow.base import dtypes
+from stillflow.base import dtypes, releases
 from stillflow.base.shapes import as_shape
 from stillflow.graph.conversion import constant
 from stillflow.graph.defaults import colocate_with
@@ -21,6 +21,8 @@ def _new_slot(primary: Any, name: str, colocate: bool, **options: Any) -> Any:
     placed = colocate_with(primary) if colocate else contextlib.nullcontext()
     with variable_scope(None, f"{primary.op.name}/{name}") as scope, placed:
         scope.set_partitioner(None)
+        if scope.reuse is True and releases.before((1, 0), "a scope's reuse leaves slots alone", on_a_hint=True):
+            scope._reuse = None
         slot = get_variable("", trainable=False, use_resource=getattr(primary, "_is_resource", None), **options)
     if (part := getattr(primary, "_save_slice_info", None)) and (rank := slot.shape.ndims) != 0:
         # TF: inside a variable scope this cuts the name at the wrong place, and checkpoints hold the result.
