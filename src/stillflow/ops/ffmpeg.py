@@ -75,7 +75,8 @@ class EncodeAudioV2(Op):
     def kernel(self, xp: Backend, audio: Array, file_format: Array, rate: Array, bits_per_second: Array) -> bytes:
         if file_format.item().lower() != b"wav":
             raise ValueError(f"file_format must be 'wav', not {file_format.item()!r}")
-        return wav.encode(np.trunc(audio * np.float32(_LARGEST)) / (_LARGEST + 1), int(rate))
+        samples = (audio * np.float32(_LARGEST)).astype(np.int32).astype(np.int16)  # TF: beyond 1, they wrap around
+        return wav.encode(samples / (_LARGEST + 1), int(rate))
 
 
 def decode_audio(

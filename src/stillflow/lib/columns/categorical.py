@@ -179,9 +179,9 @@ class WeightedCategoricalColumn(WrappingColumn):
         return features.get(self)
 
 
-def _leaves(keys: Sequence[Any]) -> Iterator[Any]:
+def leaves_of(keys: Sequence[Any]) -> Iterator[Any]:
     for key in keys:
-        yield from _leaves(key.keys) if isinstance(key, CrossedColumn) else [key]
+        yield from leaves_of(key.keys) if isinstance(key, CrossedColumn) else [key]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -192,7 +192,7 @@ class CrossedColumn(CategoricalColumn):
 
     @property
     def name(self) -> str:
-        return "_X_".join(sorted(getattr(key, "name", key) for key in _leaves(self.keys)))
+        return "_X_".join(sorted(getattr(key, "name", key) for key in leaves_of(self.keys)))
 
     @property
     def num_buckets(self) -> int:
@@ -207,14 +207,11 @@ class CrossedColumn(CategoricalColumn):
 
     def transform(self, features: Features) -> SparseTensor:
         inputs = []
-        for key in _leaves(self.keys):
+        for key in leaves_of(self.keys):
             ids, weights = (features.get(key), None) if isinstance(key, str) else key.sparse(features)
             if weights is not None:
                 raise ValueError(f"A cross cannot take the weighted column {key.name}.")
             inputs.append(ids)
-        return self.cross(inputs)
-
-    def cross(self, inputs: list[Any]) -> SparseTensor:
         return sparse_cross_hashed(inputs, self.hash_bucket_size, self.hash_key)
 
 

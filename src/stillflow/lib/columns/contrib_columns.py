@@ -29,7 +29,12 @@ class _Integerized(categorical.HashedCategoricalColumn):
 
 @dataclasses.dataclass(frozen=True)
 class _Crossed(categorical.CrossedColumn):
-    def cross(self, inputs: list[Any]) -> SparseTensor:
+    def transform(self, features: Features) -> SparseTensor:
+        # TF: a sparse column gives a cross its raw values, not its ids.
+        inputs = [
+            features.get(key.name) if isinstance(key, _Sparse) else key.sparse(features).id_tensor
+            for key in categorical.leaves_of(self.keys)
+        ]
         return sparse_feature_cross(inputs, True, self.hash_bucket_size, "cross", self.hash_key)
 
 
@@ -146,6 +151,8 @@ def crossed_column(
     parts = sorted(columns, key=lambda column: column.name)
     if len(parts) < 2 or hash_bucket_size < 2 or not all(isinstance(part, CategoricalColumn) for part in parts):
         raise ValueError(f"A cross needs at least 2 categorical columns and 2 buckets: {parts}, {hash_bucket_size}.")
+    if weighted := [part.name for part in parts if getattr(part, "kind", "") == "weighted"]:
+        raise TypeError(f"A cross cannot take the weighted columns {weighted}.")
     parts = [part.categorical_column if getattr(part, "kind", "") == "crossed" else part for part in parts]
     return _Sparse(_Crossed(tuple(parts), hash_bucket_size, hash_key), "crossed", combiner)
 

@@ -78,4 +78,4 @@ from stillflow.lib.slim.weighted import (
     separable_convolution2d as separable_conv2d,
     spatial_softmax,
 )
-from stillflow.ops.hashing import DEFAULT_HASH_KEY as SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY, sparse_feature_cross
+from stillflow.ops.hashing import DEFAULT_HASH_KEY as SPARSE_FEATURE_CROSS_DEFAULT_HASH_KEY
