@@ -34,6 +34,17 @@ def lines(path: Any, compression: str = "", drop_every_return: bool = False) -> 
             piece = file.read(_PIECE)
 
 
+def ended_lines(path: Any, compression: str = "") -> Iterator[bytes]:
+    """The lines of a file, each with its LF, CRLF or CR."""
+    path, rest = files.as_path(path), b""
+    with decoding(path), open_stream(path, compression) as file:
+        while piece := file.read(_PIECE + len(rest)):
+            *whole, rest = (rest + piece).splitlines(keepends=True)
+            yield from whole
+    if rest:
+        yield rest
+
+
 def fixed_records(path: Any, size: int, header: int, footer: int, hop: int, compression: str = "") -> Iterator[bytes]:
     """Each whole record between a file's header and its footer. One starts every `hop` bytes."""
     path, held, start = files.as_path(path), b"", header

@@ -1,6 +1,7 @@
 """`tf.sparse`."""
 
 from stillflow.graph.composites import SparseTensor
+from stillflow.lib.inputs.accumulators import SparseConditionalAccumulator
 from stillflow.ops.hashing import sparse_cross as cross, sparse_cross_hashed as cross_hashed
 from stillflow.ops.segment_reductions import (
     sparse_segment_mean as segment_mean,

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from stillflow.base import dtypes, shapes as shape_rules
@@ -78,10 +77,12 @@ class Packed:
         if self.keep.shape.ndims:
             sides = cast(self.keep, dtypes.int32)
             return add([dynamic_partition(x, sides, 2)[1] for x in tensors])
-        known = constant_value(self.keep)
-        if known is None:
-            return cond(self.keep, functools.partial(add, tensors), no_op)
-        return add(tensors) if known else no_op()
+        return self.if_kept(lambda: add(tensors))
+
+    def if_kept(self, build: Callable[[], Any]) -> Any:
+        if (known := constant_value(self.keep)) is None:
+            return cond(self.keep, build, no_op)
+        return build() if known else no_op()
 
     def unpacked(self, batch: Any) -> Any:
         """A batch from the queue, with its sparse tensors back."""

@@ -11,4 +11,5 @@ from stillflow.ops.data import (  # noqa: F401
     sequencing,
     shuffling,
     sources,
+    tables,
 )

@@ -9,6 +9,7 @@ from stillflow.lib.harness.evaluation import (
     get_or_create_eval_step,
 )
 from stillflow.lib.harness.training_loops import train
+from stillflow.lib.inputs.buckets import bucket, bucket_by_sequence_length
 from stillflow.lib.slim.hparams import HParams, parse_values
 from stillflow.lib.slim.training import (
     add_gradients_summaries,

@@ -1,0 +1,1 @@
+"""slim's datasets, and what reads and decodes them."""

@@ -1,0 +1,3 @@
+"""`tf.contrib.slim.data_provider`."""
+
+from stillflow.lib.slim.data.providers import DataProvider

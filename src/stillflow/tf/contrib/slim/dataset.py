@@ -1,0 +1,3 @@
+"""`tf.contrib.slim.dataset`."""
+
+from stillflow.lib.slim.data.providers import Dataset

@@ -1,0 +1,13 @@
+"""`tf.contrib.slim.tfexample_decoder`."""
+
+from stillflow.lib.slim.data.decoders import (
+    BackupHandler,
+    BoundingBox,
+    Image,
+    ItemHandler,
+    ItemHandlerCallback,
+    LookupTensor,
+    SparseTensor,
+    Tensor,
+    TFExampleDecoder,
+)

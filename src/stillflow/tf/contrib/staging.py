@@ -1,0 +1,3 @@
+"""`tf.contrib.staging`."""
+
+from stillflow.lib.inputs.staging import StagingArea
