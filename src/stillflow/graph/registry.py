@@ -55,6 +55,8 @@ class Op:
     """The NumPy kernel's time per element, as a multiple of an addition's."""
     samples: ClassVar[tuple[str, ...]] = ()
     """Inputs of which the kernel touches only a small part, so that their size says nothing of its time."""
+    trailing: ClassVar[tuple[str, ...]] = ()
+    """Attributes of a base class that the op's definition lists after all its others."""
 
     _declaration: ClassVar[tuple[str, str, dict[str, Types]]]
     _schema: ClassVar[Schema]

@@ -120,6 +120,8 @@ class Schema:
                     annotation = eval(annotation, vars(sys.modules[cls.__module__]))
                 if not field.startswith("_") and typing.get_origin(annotation) is not typing.ClassVar:
                     self.attrs[field] = _parse_field(field, annotation, getattr(classes[0], field, REQUIRED))
+        for field in getattr(classes[0], "trailing", ()) if classes else ():
+            self.attrs[field] = self.attrs.pop(field)
         for arg in self.inputs + self.outputs:
             if arg.number_attr:
                 self.attrs.setdefault(arg.number_attr, Attr(arg.number_attr, "int"))

@@ -57,6 +57,7 @@ class Accumulator(Waitable):
 
 @op(" -> handle: Ref(string)")
 class ConditionalAccumulator(HandleOp):
+    trailing = ()
     dtype: DType = NUMBERS
     shape: Dims
     reduction_type: Literal["MEAN", "SUM"] = "MEAN"
@@ -132,7 +133,8 @@ def _merged(total: Any, indices: Array, values: Array) -> tuple[Array, Array, Ar
 
 
 @op(
-    "handle: Ref(string), local_step: int64, gradient_indices: int64, gradient_values: dtype, gradient_shape: int64 -> ",
+    "handle: Ref(string), local_step: int64, gradient_indices: int64, gradient_values: dtype,"
+    " gradient_shape: int64 -> ",
     dtype=NUMBERS,
 )
 class SparseAccumulatorApplyGradient(_OnAccumulator):

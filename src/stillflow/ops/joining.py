@@ -29,6 +29,8 @@ class Pack(Op):
         return dims[:axis] + (len(values),) + dims[axis:]
 
     def kernel(self, xp: Backend, values: list[Array]) -> Array:
+        if self.T is dtypes.resource:
+            return np.fromiter(values, object)
         if not xp.traced and not values[0].ndim:
             return np.array([value[()] for value in values], values[0].dtype)
         return xp.stack(values, self.axis)

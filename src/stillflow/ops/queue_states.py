@@ -104,6 +104,8 @@ class Queue(Waitable):
         def work(is_first: Callable[[], bool]) -> None:
             if not cancel_pending:
                 self.wait(context, is_first)
+                if self.closed:
+                    raise CancelledError.of(f"{self.title} is already closed.")
             self.closed = True
 
         self._in_turn(self._adding, work)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stillflow.graph.authoring import *
+from stillflow.graph.schema import REQUIRED
 from stillflow.ops import stacking
 from stillflow.ops.queue_states import PaddingQueue, PriorityOrderQueue, Queue, ShuffleQueue
 from stillflow.ops.waiting import HandleOp, behind, kept, with_reference_twin
@@ -49,6 +50,7 @@ class RandomShuffleQueueV2(FIFOQueueV2):
 @with_reference_twin(" -> handle: resource")
 class PriorityQueueV2(FIFOQueueV2):
     component_types: list[DType] = []
+    shapes: list[Dims] = REQUIRED
 
     def make(self) -> Queue:
         dims = [(), *self._fixed_shapes()] if self.shapes or not self.component_types else []

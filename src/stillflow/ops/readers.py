@@ -54,13 +54,15 @@ class Reader(Waitable):
             if self._current is None:
                 if found:
                     break
-                self._current = self._pairs(self._next_work(context, queue))
+                self._work = self._next_work(context, queue)
+                self._current = self._pairs(self._work)
                 self.started += 1
             try:
                 found += itertools.islice(self._current, most - len(found))
             except OpError as error:
-                # A file that cannot be opened is left behind, but damage stops every later read.
-                self._current = None if error.error_code != DATA_LOSS else _failing(error)
+                # TF: damage stops every later read. A missing file is left behind, unless it was to be read whole.
+                again = self._pairs(self._work) if self.is_single else None
+                self._current = _failing(error) if error.error_code == DATA_LOSS else again
                 self.finished += self._current is None
                 raise
             if len(found) < most or self.is_single:
@@ -79,8 +81,8 @@ class Reader(Waitable):
 
 
 def _failing(error: OpError) -> Pairs:
+    yield from ()
     raise error
-    yield
 
 
 def _numbered(path: bytes, items: Iterator[bytes], first: int) -> Pairs:
@@ -121,6 +123,7 @@ class TextLineReaderV2(IdentityReaderV2):
 @with_reference_twin(" -> reader_handle: resource")
 class TFRecordReaderV2(IdentityReaderV2):
     _is_single = False
+    trailing = ()
     compression_type: str = ""
 
     def pairs(self, work: bytes) -> Pairs:
@@ -150,6 +153,7 @@ class FixedLengthRecordReader(IdentityReaderV2):
 
 @op(" -> reader_handle: resource")
 class FixedLengthRecordReaderV2(FixedLengthRecordReader):
+    trailing = ("container", "shared_name", "encoding")
     encoding: str = ""
 
 

@@ -138,7 +138,7 @@ def _checked(indices: Array, count: int) -> list[int]:
 class MapStage(_Putting):
     def use(self, context: Any, area: _Area, key: Array, indices: Array, values: list[Array]) -> None:
         key, places = key.item(), _checked(indices, len(self.dtypes))
-        slots = [None] * len(self.dtypes)
+        slots: list[Any] = [None] * len(self.dtypes)
         if len(places) < len(slots):
             slots = area.incomplete.setdefault(key, slots)
         if taken := [place for place in places if slots[place] is not None]:

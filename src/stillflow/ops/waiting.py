@@ -8,7 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -101,6 +101,7 @@ class HandleOp(Op):
     """Gives the handle of the resource that `make` makes: the node's own, or the one of its `shared_name`."""
 
     stateful = True
+    trailing: ClassVar[tuple[str, ...]] = ("container", "shared_name")
     container: str = ""
     shared_name: str = ""
 

@@ -279,7 +279,7 @@ class Dataset(specs.HasElements):
         """An iterator that starts from the beginning each time that its `initializer` runs."""
         self._check_graph()
         variant = self._finished()._variant_tensor
-        handle = raw.IteratorV2(shared_name=shared_name, **specs.flat_attrs(self.element_spec))
+        handle = raw.IteratorV2(shared_name=shared_name or "", container="", **specs.flat_attrs(self.element_spec))
         with colocate_with(handle):
             initializer = raw.MakeIterator(variant, handle)
         return self._iterator(handle, initializer)

@@ -32,7 +32,7 @@ class Iterator(specs.HasElements):
     ) -> Iterator:
         """An iterator that `make_initializer` can start on any dataset with such elements."""
         attrs = specs.flat_attrs(specs.from_legacy(output_types, output_shapes, output_classes))
-        handle = raw.IteratorV2(shared_name=shared_name, **attrs)
+        handle = raw.IteratorV2(shared_name=shared_name or "", container="", **attrs)
         return Iterator(handle, None, output_types, output_shapes, output_classes)
 
     @staticmethod

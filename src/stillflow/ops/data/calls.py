@@ -65,4 +65,4 @@ class Call:
     def stream(self, scope: Scope, *arguments: Any) -> Stream | Failure:
         """The elements of the dataset that the function gives."""
         results = self(*arguments)
-        return results if type(results) is Failure else behind(results[0]).open(scope.repeating())
+        return results if type(results) is Failure else scope.rewrite(behind(results[0])).open(scope.repeating())

@@ -20,7 +20,7 @@ from stillflow.base.errors import (
 )
 from stillflow.formats import records
 from stillflow.graph.authoring import *
-from stillflow.graph.schema import FunctionRef
+from stillflow.graph.schema import REQUIRED, FunctionRef
 from stillflow.ops.data.calls import Call
 from stillflow.ops.data.streams import Dataset, Failure, Scope, Stream, current
 from stillflow.ops.waiting import HandleOp, Waitable, behind
@@ -146,6 +146,9 @@ def _is_interruption(error: BaseException) -> bool:
 
 @op(" -> handle: resource")
 class IteratorV2(HandleOp):
+    trailing = ("shared_name", "container", "output_types", "output_shapes")
+    shared_name: str = REQUIRED
+    container: str = REQUIRED
     output_types: list[DType]
     output_shapes: list[Dims]
 
@@ -157,8 +160,10 @@ derive("Iterator", IteratorV2, " -> handle: resource")
 
 
 @op(" -> handle: resource")
-class OneShotIterator(IteratorV2):
+class OneShotIterator(HandleOp):
     dataset_factory: FunctionRef
+    output_types: list[DType]
+    output_shapes: list[Dims]
 
     def make(self) -> Cursor:
         return Cursor(self.output_types, self.output_shapes, self.node.graph._functions[self.dataset_factory.name])
@@ -174,6 +179,7 @@ class _GivingScalar(_Effect):
 
 
 class _GivingElement(_Effect):
+    trailing = ("output_types", "output_shapes")
     output_types: list[DType]
     output_shapes: list[Dims]
 

@@ -74,8 +74,9 @@ def _separately(results: Stream) -> Stream:
         yield from result.elements() if type(result) is Group else [result]
 
 
-@dataset_op(_MAPPED, experimental=True)
+@dataset_op(_MAPPED)
 class MapDataset(_Mapping):
+    trailing = ("output_types", "output_shapes", "preserve_cardinality")
     use_inter_op_parallelism: bool = True  # no effect on results
 
     def open(self, scope: Scope, source: Dataset, captured: list[Any], threads: int = 1) -> Stream:
@@ -139,12 +140,6 @@ class FilterDataset(Typed):
             for item in items:
                 if verdict := item if type(item) is Failure else call.scalar(*item):
                     yield verdict if type(verdict) is Failure else item
-
-
-@op("input_dataset: variant -> output: variant")
-class FilterByLastComponentDataset(Typed):
-    def transform(self, scope: Scope, upstream: Stream) -> Stream:
-        return (x if type(x) is Failure else x[:-1] for x in upstream if type(x) is Failure or x[-1])
 
 
 @dataset_op(_MAPPED, experimental=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -46,8 +47,9 @@ class OptimizeDataset(_Unchanged):
     arrays = ("optimizations",)
     optimization_configs: list[str] = []
 
-    def kernel(self, xp: Backend, source: Dataset, optimizations: Array) -> Dataset:  # type: ignore[override]
-        return _rewritten(source, optimizations.reshape(-1).tolist())
+    def open(self, scope: Scope, source: Dataset, *settings: Any) -> Stream:
+        rewrite = functools.partial(_rewritten, wanted=settings[0].reshape(-1).tolist())
+        return rewrite(source).open(scope._replace(rewrite=rewrite))
 
 
 @dataset_op("input_dataset: variant")

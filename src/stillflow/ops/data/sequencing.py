@@ -138,10 +138,16 @@ class ZipDataset(Typed):
         return self.transform([x.open(scope.child(i).cutting()) for i, x in enumerate(sources)])
 
     def transform(self, streams: list[Stream]) -> Stream:
-        # Every stream moves on even if one fails, so that they stay in step.
-        for items in zip(*streams):
-            failures = [item for item in items if type(item) is Failure]
-            yield failures[0] if failures else [part for item in items for part in item]
+        while True:
+            element: Any = []
+            for stream in streams:
+                if (item := next(stream, None)) is None:
+                    return
+                if type(item) is Failure:  # TF: the streams after this one do not move, and so fall out of step
+                    element = item
+                    break
+                element += item
+            yield element
 
     def size(self, sources: list[Dataset]) -> int:
         sizes = [x.size() for x in sources]

@@ -44,6 +44,7 @@ class Scope(NamedTuple):
     path: str = ""
     reopened: bool = False  # the stream may be opened again with this state
     cut_short: bool = False  # and before that, it may have been left unfinished
+    rewrite: Callable[[Any], Any] = lambda dataset: dataset  # for the datasets that functions give
 
     def child(self, label: object) -> Scope:
         return self._replace(path=f"{self.path}/{label}")
@@ -166,6 +167,7 @@ class DatasetOp(Op):
 class Typed(DatasetOp):
     """A dataset op that states the types and shapes of its components."""
 
+    trailing: ClassVar[tuple[str, ...]] = ("output_types", "output_shapes")
     output_types: list[DType]
     output_shapes: list[Dims]
 
