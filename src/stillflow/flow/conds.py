@@ -112,6 +112,8 @@ def cond(
     if isinstance(pred, bool):
         raise TypeError("pred must not be a Python bool")
     with name_scope(name, "cond", [pred]):
+        graph = get_default_graph()
+        count = graph._last_id + (graph._seed_shift or 0)
         if_false, if_true = switch(pred, pred)
         pivots = [raw.Identity(if_true, name="switch_t"), raw.Identity(if_false, name="switch_f")]
         pred = raw.Identity(pred, name="pred_id")
@@ -119,6 +121,7 @@ def cond(
             tensor.graph.prevent_fetching(tensor.op)
         results, leaves = [], []
         for branch, pivot, label in zip((1, 0), pivots, functions):
+            _count_nodes_from(graph, 0)
             context = open_branch(pred, pivot, branch)
             result, flat = _build_branch(context, functions[label], label)
             results.append(result if strict else _unpacked(result))
@@ -137,7 +140,13 @@ def cond(
                 )
             value = merge([if_false, if_true])[0]
             merged.append(original._with_flow(value) if isinstance(original, TensorArray) else value)
+        _count_nodes_from(graph, count + (pred._dims != ()) + 1 + len(merged))
         return nest.pack_sequence_as(results[0], merged)
+
+
+def _count_nodes_from(graph: Any, count: int) -> None:
+    if graph._seed_shift is not None:
+        graph._seed_shift = count - graph._last_id
 
 
 def smart_constant_value(pred: Any) -> bool | None:

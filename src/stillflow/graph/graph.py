@@ -32,6 +32,9 @@ class Graph(Scoped):
     """A set of operations, with collections that name groups of them."""
 
     building_function = False
+    _seed_shift: int | None = None
+    """TF: a dataset's function has each cond as one node, and its branches as graphs of their own. Seeds follow the
+    count of nodes, so in such a function this is what to add to our count."""
 
     def __init__(self) -> None:
         super().__init__()

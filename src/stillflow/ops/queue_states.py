@@ -129,7 +129,7 @@ class Queue(Waitable):
                         if not (or_fewer and self.items):
                             raise OutOfRangeError.of(
                                 f"{self.title} is closed and has insufficient elements "
-                                f"(requested {count}, current size {len(self.items)})"
+                                f"(requested {count}, current size {len(self.items)}){self._cause()}"
                             )
                         wanted = len(self.items)
                     taken.extend([self.pop() for _ in range(min(wanted - len(taken), self.available(wanted)))])
@@ -151,6 +151,11 @@ class Queue(Waitable):
             return [np.empty((0, *[size or 0 for size in dims or ()]), kind.numpy) for kind, dims in pairs]
         columns = zip(*self.take(context, count, or_fewer))
         return [self.joined(column, dims) for column, dims in zip(columns, self.dims)]
+
+    def _cause(self) -> str:
+        """What went wrong in a thread that was filling a queue, if anything did."""
+        failures = [x._failure for x in runners_of(self.node.graph) if x._failure is not None]
+        return f". A thread that fills a queue failed with: {failures[0]}" if failures else ""
 
     def _warn(self) -> None:
         runners = [x for x in runners_of(self.node.graph) if x.name == self.node.name]

@@ -25,7 +25,8 @@ def get_seed(op_seed: int | None) -> tuple[Any, Any]:
     graph = get_default_graph()
     if graph.seed is None and op_seed is None:
         return None, None
-    pair = _DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed, graph._last_id if op_seed is None else op_seed
+    count = graph._last_id + (graph._seed_shift or 0)
+    pair = _DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed, count if op_seed is None else op_seed
     first, second = (seed % _SEED_LIMIT for seed in pair)
     return (first, second) if first or second else (0, _SEED_LIMIT)
 

@@ -30,7 +30,9 @@ def read(*datasets, most=40):
         for dataset in datasets:
             iterator = tf.data.make_initializable_iterator(dataset)
             sess.run(iterator.initializer)
-            results.append([str(tf.nest.flatten(tf.data.get_output_shapes(dataset))), drained(sess, iterator.get_next(), most)])
+            results.append(
+                [str(tf.nest.flatten(tf.data.get_output_shapes(dataset))), drained(sess, iterator.get_next(), most)]
+            )
     return [count, results]
 
 
@@ -110,7 +112,15 @@ def test_sequencing():
     ]
     results = read(*datasets)
     with tf.Session() as sess:
-        sized = [datasets[0], datasets[2], numbers.shard(3, 1).concatenate(numbers), numbers.repeat(), numbers.batch(2), numbers.batch(2, True), datasets[8]]
+        sized = [
+            datasets[0],
+            datasets[2],
+            numbers.shard(3, 1).concatenate(numbers),
+            numbers.repeat(),
+            numbers.batch(2),
+            numbers.batch(2, True),
+            datasets[8],
+        ]
         return [results, sess.run(list(map(experimental.cardinality, sized)))]
 
 
@@ -225,7 +235,7 @@ def test_interleaving_and_grouping():
     return read(
         *interleavings(),
         rows.apply(bucket(tf.size, [3, 6], [2, 3, 2])),
-        rows.apply(bucket(tf.size, [4, 8], [2, 3, 2], pad_to_bucket_boundary=True, padding_values=np.int64(-1))),
+        rows.apply(bucket(tf.size, [4, 9], [2, 3, 2], pad_to_bucket_boundary=True, padding_values=np.int64(-1))),
         rows.map(tf.size).apply(bucket(lambda n: n, [4], [2, 2], no_padding=True, drop_remainder=True)),
     )
 
@@ -343,7 +353,9 @@ def test_ops_of_other_releases():
     datasets += [
         numbers.map(checked).apply(experimental.ignore_errors()).apply(experimental.unique()),
         numbers.apply(experimental.take_while(lambda n: n < 4)).apply(experimental.map_and_batch(tf.negative, 3)),
-        numbers.apply(experimental.scan(1, lambda s, n: (s + 1, [s]))).apply(experimental.dense_to_sparse_batch(4, [2])),
+        numbers.apply(experimental.scan(1, lambda s, n: (s + 1, [s]))).apply(
+            experimental.dense_to_sparse_batch(4, [2])
+        ),
         numbers.apply(tf.contrib.data.sliding_window_batch(4)).unbatch(),
     ]
     variants = [(experimental.to_variant(x), experimental.get_structure(x)) for x in datasets]

@@ -145,7 +145,7 @@ def test_readers():
 
 @recorded(**ONE_TIER)
 def test_old_graphs_with_reference_handles():
-    steps = tf.nest.flatten([special_queues(), reading(readers())])
+    steps = special_queues() + reading(readers()[:5])  # 1.15 cannot run the old FixedLengthRecordReader
     old = tf.get_default_graph().as_graph_def()
     old.versions.producer = 21
     for node in old.node:
@@ -153,10 +153,13 @@ def test_old_graphs_with_reference_handles():
             node.op = node.op[:-2]
             node.attr.pop("encoding", None)
     with tf.Graph().as_default(), tf.Session() as sess:
-        steps = tf.import_graph_def(old, return_elements=[x.name for x in steps])
+        tf.import_graph_def(old)
+        steps = tf.nest.map_structure(lambda x: "import/" + x.name, steps)
         queue = tf.FIFOQueue(1, tf.string)
         reader = tf.ReaderBase(sess.graph.get_tensor_by_name("import/IdentityReaderV2:0"))
-        return [attempt(sess.run, step, options=PATIENTLY) for step in [*steps, queue.enqueue("new"), reader.read(queue)]]
+        return [
+            attempt(sess.run, step, options=PATIENTLY) for step in [*steps, queue.enqueue("new"), reader.read(queue)]
+        ]
 
 
 @recorded(**ONE_TIER)
@@ -177,7 +180,17 @@ def test_map_staging_area():
         area = data_flow_ops.MapStagingArea([tf.float32] * 2, names=["a", "b"], ordered=ordered)
         both, a, b = area.put(key, {"a": x, "b": -x}), area.put(key, {"a": x}), area.put(key, {"b": x})
         sizes, take_b = [area.size(), area.incomplete_size()], area.get(key, ["b"])
-        steps = [(a, 5), (a, 5), (sizes, 0), (b, 5), (both, 2), (both, 2), (area.peek(key), 2), (take_b, 2), (take_b, 2)]
+        steps = [
+            (a, 5),
+            (a, 5),
+            (sizes, 0),
+            (b, 5),
+            (both, 2),
+            (both, 2),
+            (area.peek(key), 2),
+            (take_b, 2),
+            (take_b, 2),
+        ]
         steps += [(area.get(key, ["a"]), 2), (sizes, 0), (area.get(), 0), (both, 9), (both, 3)]
         steps += [(area.get(), 0)] * ordered + [(area.clear(), 0), (sizes, 0)]
         with tf.Session() as sess:
@@ -298,7 +311,13 @@ def test_runners_in_a_meta_graph():
 def test_coordinator():
     coord, turns = tf.train.Coordinator(), []
     looper = tf.train.LooperThread.loop(coord, 0.01, lambda x: turns.append(x) or 1 / (3 - len(turns)), ["turn"])
-    results = [attempt(coord.join), turns, looper.is_alive(), coord.joined, attempt(coord.request_stop, KeyError())]
+    results = [
+        attempt(coord.join),
+        turns,
+        looper.is_alive(),
+        coord.joined,
+        attempt(coord.request_stop, (KeyError, KeyError(), None)),
+    ]
     coord.clear_stop()
     results += [coord.should_stop(), coord.wait_for_stop(0.01)]
     coord.request_stop(tf.errors.OutOfRangeError(None, None, "the end"))
@@ -307,3 +326,11 @@ def test_coordinator():
     results += [attempt(coord.join, [slow], 0.01), attempt(coord.join, [slow], 0.01, True)]
     batch = tf.train.batch([tf.py_func(lambda: 1 / 0, [], tf.int32)], 2, shapes=[[]])
     return [results, with_runners(batch)]
+
+
+def test_old_fixed_length_reader(tmp_path):
+    (tmp_path / "data").write_bytes(b"0123456")
+    queue, reader = tf.FIFOQueue(1, tf.string), tf.ReaderBase(tf.raw_ops.FixedLengthRecordReader(record_bytes=3))
+    with tf.Session() as sess:
+        sess.run(queue.enqueue(str(tmp_path / "data")))
+        assert sess.run(reader.read_up_to(queue, 5).values).tolist() == [b"012", b"345"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from stillflow.base import dtypes
 from stillflow.base.dtypes import DType
 from stillflow.graph.defaults import get_default_graph
 from stillflow.graph.functions import Function, FunctionGraph, _ancestors
@@ -19,6 +20,7 @@ class Traced:
 
     def __init__(self, python: Callable[..., Any], spec: Any, label: str) -> None:
         graph, self._label = FunctionGraph(), label
+        graph._seed_shift = 0
         with graph.as_default():
             carriers = [x._carrier for x in structures.flatten(spec)]
             arguments = [graph.argument(kind, dims, f"args_{i}") for i, (kind, dims) in enumerate(carriers)]
@@ -67,7 +69,8 @@ def _obstacle(node: Operation) -> str | None:
         return "a placeholder"
     if node.type.endswith("Enter"):
         return "a while loop"
-    return "a stateful op" if node._impl.stateful and node.type != "Print" else None
+    is_handle = any(x.dtype._is_ref_dtype or x.dtype is dtypes.resource for x in node.outputs)
+    return "a stateful op" if (is_handle or node._impl.stateful) and node.type != "Print" else None
 
 
 def self_contained(result: Tensor, finish: Callable[[Tensor], Tensor]) -> Function:

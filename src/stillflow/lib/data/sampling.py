@@ -17,7 +17,6 @@ from stillflow.lib.data import arguments, specs, structures
 from stillflow.lib.data.dataset import Dataset
 from stillflow.lib.data.transformations import Transformation, scan
 from stillflow.ops.casts import cast
-from stillflow.ops.constants import zeros_like
 from stillflow.ops.gathering import gather
 from stillflow.ops.indicators import one_hot
 from stillflow.ops.random import random_uniform
@@ -75,7 +74,7 @@ def _running_shares(classes: Dataset, count: int) -> Dataset:
     def update(counts: Tensor, batch: Tensor) -> Any:
         counts += reduce_sum(one_hot(batch, count, dtype=dtypes.int64), 0)
         shares = cast(counts / reduce_sum(counts), dtypes.float32)
-        return counts, shares + cast(expand_dims(zeros_like(batch), 1), dtypes.float32)
+        return counts, raw.Tile(expand_dims(shares, 0), [32, 1])
 
     return classes.batch(32).apply(scan(constant([10] * count, dtypes.int64), update)).unbatch()
 

@@ -56,7 +56,7 @@ def bucket(
     rooms = _per_bucket(capacity if bucket_capacities is None else bucket_capacities, num_buckets, "bucket_capacities")
     with name_scope(name, "bucket", as_list(tensors)):
         packed = Packed([tensors], keep_input)
-        sizes = [convert(size, dtypes.int32, "batch_size") for size in sizes]
+        known_sizes = [constant_value(convert(size, dtypes.int32, "batch_size")) for size in sizes]
         chosen, shapes = convert(which_bucket, dtypes.int32, "which_bucket"), packed.shapes(shapes)
         kind: Any = PaddingFIFOQueue if dynamic_pad else FIFOQueue
         queues = [
@@ -66,7 +66,7 @@ def bucket(
             for i, room in enumerate(rooms)
         ]
         is_fixed = not (allow_smaller_final_batch or isinstance(batch_size, list | tuple))
-        rows = TensorShape([constant_value(sizes[0]) if is_fixed else None])
+        rows = TensorShape([known_sizes[0] if is_fixed else None])
         top_shapes = [TensorShape([]), *map(rows.concatenate, queues[0].shapes)]
         top = PaddingFIFOQueue(
             capacity,
@@ -97,7 +97,7 @@ def bucket(
             scalar(f"bucket/{queue.name}/size", cast(top.size(), dtypes.float32))  # TF: the top queue's size
         summarize_fullness(top, capacity, f"bucket/{top.name}/fraction_of_{capacity}_full")
         number, *batch = top.dequeue(name="dequeue_top")
-        return number, like(tensors, packed.unpacked(batch))
+        return number, like(tensors, packed.unpacked(batch if len(batch) > 1 else batch[0]))
 
 
 def bucket_by_sequence_length(
@@ -138,4 +138,5 @@ def bucket_by_sequence_length(
             keep_input,
             shared_name,
         )
-        return lengths, like(tensors, batch)
+        # TF: a dictionary of one tensor gets it in a list.
+        return lengths, like(tensors, [batch] if isinstance(tensors, dict) and len(batch) == 1 else batch)

@@ -61,13 +61,13 @@ def input_producer(
     cancel_op: Any = None,
 ) -> FIFOQueue:
     """A queue of the tensor's rows, with its runner. With `shuffle`, each epoch has an order of its own."""
-    with name_scope(name, "input_producer", [input_tensor]) as scope:
+    with name_scope(name, "input_producer", [input_tensor]):
         rows = convert(input_tensor, name="input_tensor")
         shape = rows.shape[1:].merge_with(element_shape)
         if not shape.is_fully_defined():
             raise ValueError(f"The rows have shape {shape}, so element_shape must give the sizes that are unknown.")
         rows = limit_epochs(random_shuffle(rows, seed) if shuffle else rows, num_epochs)
-        queue = FIFOQueue(capacity, [rows.dtype.base_dtype], [shape], shared_name=shared_name, name=scope)
+        queue = FIFOQueue(capacity, [rows.dtype.base_dtype], [shape], shared_name=shared_name, name=name)
         add_queue_runner(QueueRunner(queue, [queue.enqueue_many([rows])], cancel_op=cancel_op))
         if summary_name is not None:
             summarize_fullness(queue, capacity, summary_name)

@@ -51,6 +51,7 @@ class QueueRunner:
         self._close_op = queue.close() if close_op is None else close_op
         self._cancel_op = queue.close(cancel_pending_enqueues=True) if cancel_op is None else cancel_op
         self._lock = threading.Lock()
+        self._failure: str | None = None
         self._exceptions_raised: list[Exception] = []
         self._unfinished: weakref.WeakKeyDictionary[Any, set[threading.Thread]] = weakref.WeakKeyDictionary()
         runners_of(getattr(self._close_op, "graph", None) or get_default_graph()).append(self)
@@ -76,7 +77,7 @@ class QueueRunner:
             if any(thread.ident is None or thread.is_alive() for thread in self._unfinished.get(sess, ())):
                 return []
             threads = [self._thread(getattr(op, "name", "op"), self._run, sess, op, coord) for op in self._enqueue_ops]
-            self._unfinished[sess], self._exceptions_raised = set(threads), []
+            self._unfinished[sess], self._exceptions_raised, self._failure = set(threads), [], None
             BACKGROUND.update(threads)
         if coord is not None:
             threads.append(self._thread("close_on_stop", self._close_on_stop, sess, self._cancel_op, coord))
@@ -112,6 +113,8 @@ class QueueRunner:
             getattr(sess, "_closed", False) and isinstance(error, errors.CancelledError | RuntimeError)
         ):
             return
+        if not isinstance(error, errors.CancelledError):
+            self._failure = f"{type(error).__name__}: {error}"
         if coord is not None:
             coord.request_stop(error)
             return
