@@ -7,7 +7,7 @@ pytest.importorskip("IPython")
 CELLS = [
     "%load_ext stillflow",
     "%tensorflow_version 1.x",
-    "import tensorflow as tf, numpy as np\ntf.flags.DEFINE_integer('n', 1, '');",
+    "import tensorflow as tf, numpy as np\n_ = tf.flags.DEFINE_integer('n', 1, '')",
     "tf.flags.DEFINE_integer('n', 7, '')\nprint(tf.flags.FLAGS.n / 2, np.float(1))",
     "print 'now', tf.flags.FLAGS.n / 2",
     "print(range(2))",
