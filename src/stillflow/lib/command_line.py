@@ -56,6 +56,16 @@ setattr(_ParsedOnUse, "__flags", property(_ParsedOnUse._table))
 FLAGS = _ParsedOnUse()
 
 
+def fresh_flags() -> flags.FlagValues:
+    """`_FlagValues()`, which tests assigned to FLAGS in order to forget the flags that a program had defined."""
+    for module, own in FLAGS.flags_by_module_dict().items():
+        for flag in list(own) if not module.startswith("absl") else ():
+            if flag.name in FLAGS:
+                delattr(FLAGS, flag.name)
+    FLAGS.unparse_flags()
+    return FLAGS
+
+
 def allow_redefinition() -> None:
     """For a notebook, where a cell runs again: a second definition of a flag replaces the first."""
     if not hasattr(add := flags.FlagValues.__setitem__, "__wrapped__"):
