@@ -192,3 +192,12 @@ def test_the_best_exporter_skips_worse_models(tmp_path):
         E.train_and_evaluate(E.Estimator(model_fn, config=config, params={"rate": rate}), E.TrainSpec(endless, 3), spec)
         counts.append(len(os.listdir(config.model_dir + "/export/best")))
     assert counts == [3, 1]
+
+
+def test_what_needs_a_tpu_says_so():
+    for action in (
+        tf.contrib.cluster_resolver.TPUClusterResolver,
+        tf.contrib.tpu.CrossShardOptimizer,
+        tf.contrib.tpu.TPUEstimator,
+    ):
+        assert attempt(action, None) == "NotImplementedError"

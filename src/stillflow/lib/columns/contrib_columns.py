@@ -29,6 +29,10 @@ class _Integerized(categorical.HashedCategoricalColumn):
 
 @dataclasses.dataclass(frozen=True)
 class _Crossed(categorical.CrossedColumn):
+    @property
+    def name(self) -> str:
+        return "_X_".join(key.name for key in self.keys)
+
     def transform(self, features: Features) -> SparseTensor:
         # TF: a sparse column gives a cross its raw values, not its ids.
         inputs = [

@@ -37,9 +37,9 @@ from stillflow.lib.train.modes import ModeKeys
 _MODEL_PARAMETERS = ("features", "labels", "mode", "params", "config")
 
 
-def saved_step(model_dir: Any) -> int:
+def saved_step(checkpoint_dir: Any) -> int:
     """The global step of the folder's latest checkpoint, or 0."""
-    path = latest_checkpoint(model_dir)
+    path = latest_checkpoint(checkpoint_dir)
     reader = readers.load_checkpoint(path) if path else None
     return int(reader.get_tensor("global_step")) if reader and reader.has_tensor("global_step") else 0
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
@@ -23,15 +24,31 @@ class _NeedsTpu:
         _refuse(type(self).__name__)
 
 
-def _needs_tpu(name: str) -> Any:
-    return type(name, (_NeedsTpu,), {"__doc__": "This needs a TPU. Calling it raises NotImplementedError."})
+def _needs_tpu(name: str, parameters: str = "") -> Any:
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature([inspect.Parameter(each, kind, default=None) for each in parameters.split()])
+    fields = {"__doc__": "This needs a TPU. Calling it raises NotImplementedError.", "__signature__": signature}
+    return type(name, (_NeedsTpu,), fields)
 
 
-TPUClusterResolver, CrossShardOptimizer = _needs_tpu("TPUClusterResolver"), _needs_tpu("CrossShardOptimizer")
-cross_replica_sum, bfloat16_scope = _needs_tpu("cross_replica_sum"), _needs_tpu("bfloat16_scope")
-initialize_system, shutdown_system = _needs_tpu("initialize_system"), _needs_tpu("shutdown_system")
-rewrite, replicate, shard = _needs_tpu("rewrite"), _needs_tpu("replicate"), _needs_tpu("shard")
-batch_parallel, outside_compilation = _needs_tpu("batch_parallel"), _needs_tpu("outside_compilation")
+TPUClusterResolver = _needs_tpu(
+    "TPUClusterResolver",
+    "tpu zone project job_name coordinator_name coordinator_address credentials service discovery_url",
+)
+CrossShardOptimizer = _needs_tpu("CrossShardOptimizer", "opt reduction name group_assignment")
+cross_replica_sum = _needs_tpu("cross_replica_sum", "x group_assignment name")
+initialize_system = _needs_tpu("initialize_system", "embedding_config job")
+shutdown_system = _needs_tpu("shutdown_system", "job")
+bfloat16_scope = _needs_tpu("bfloat16_scope")
+rewrite = _needs_tpu("rewrite", "computation inputs infeed_queue device_assignment name")
+replicate = _needs_tpu("replicate", "computation inputs infeed_queue device_assignment name maximum_shapes")
+batch_parallel = _needs_tpu("batch_parallel", "computation inputs num_shards infeed_queue device_assignment name")
+shard = _needs_tpu(
+    "shard",
+    "computation inputs num_shards input_shard_axes outputs_from_all_shards output_shard_axes infeed_queue "
+    "device_assignment name",
+)
+outside_compilation = _needs_tpu("outside_compilation", "computation")
 
 
 class _NoShards(NamedTuple):

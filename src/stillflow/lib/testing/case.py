@@ -72,6 +72,9 @@ class TestCase(ArrayAssertions):
     _cached: tuple[Session, tuple[Any, ...]] | None = None
     _tempdir: str | None = None
 
+    def __init__(self, methodName: str = "runTest") -> None:
+        super().__init__(methodName)
+
     def setUp(self) -> None:
         super().setUp()
         self._skip_if_taken_for_a_test()
