@@ -24,7 +24,7 @@ def drawn(rows):
         shapes.append(f'<text x="10" y="{y + 4}">{escape(name)}</text>')
         shapes.append(f'<path d="M{LEFT} {y}H{end:.0f}" stroke="#36c" stroke-width="14"/>')
         shapes.append(f'<text x="{max(end, LEFT) + 6:.0f}" y="{y + 4}">{speed_up:.2f}x</text>')
-    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{bottom + 26}" font-family="sans-serif" font-size="13">'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{bottom + 26}" style="font: 13px sans-serif">'
     return "\n".join([start, *shapes, "</svg>\n"])
 
 

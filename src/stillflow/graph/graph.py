@@ -35,6 +35,8 @@ class Graph(Scoped):
     _seed_shift: int | None = None
     """TF: a dataset's function has each cond as one node, and its branches as graphs of their own. Seeds follow the
     count of nodes, so in such a function this is what to add to our count."""
+    _replicas: Any = None  # while a model is being built once per device
+    _last_loss_reduction: Any = None
 
     def __init__(self) -> None:
         super().__init__()

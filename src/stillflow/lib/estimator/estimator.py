@@ -9,6 +9,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from stillflow.lib.train.replicas import Replicas
+from stillflow.lib.estimator.inputs import several_batches
 from stillflow.base import files, logs, nest
 from stillflow.base.text import as_str_any, path_to_str
 from stillflow.cluster.specs import replica_device_setter
@@ -168,8 +170,18 @@ class Estimator:
         self._create_global_step()
         if mode == ModeKeys.TRAIN:
             global_step_read()
+            if self._config.train_distribute:
+                return self._build_replicas(input_fn, self._config.train_distribute.devices)
         features, labels, hooks = features_and_labels(self._call_input_fn(input_fn, mode))
         return self._call_model_fn(features, None if mode == ModeKeys.PREDICT else labels, mode, self.config), hooks
+
+    def _build_replicas(self, input_fn: Callable[..., Any], devices: list[str]) -> tuple[EstimatorSpec, list[Any]]:
+        """Each replica takes a batch of its own."""
+        if not hasattr(batches := self._call_input_fn(input_fn, ModeKeys.TRAIN), "make_initializable_iterator"):
+            raise ValueError("With train_distribute, input_fn must return a tf.data.Dataset.")
+        (pairs, hooks), replicas = several_batches(batches, len(devices)), Replicas(devices)
+        specs = replicas.build(lambda number: self._call_model_fn(*pairs[number], ModeKeys.TRAIN, self.config))
+        return specs[-1]._replace(loss=replicas.combined([spec.loss for spec in specs])), hooks
 
     def _start_warm_unless(self, checkpoint: str | None) -> None:
         if self._warm_start_settings and not checkpoint:

@@ -43,6 +43,12 @@ def features_and_labels(result: Any) -> tuple[Any, Any, list[SessionRunHook]]:
     return result[0], result[1], hooks
 
 
+def several_batches(dataset: Any, count: int) -> tuple[list[tuple[Any, Any]], list[SessionRunHook]]:
+    """The features and labels of the next few elements, and the hook that starts the dataset."""
+    iterator = dataset.make_initializable_iterator()
+    return [features_and_labels(iterator.get_next())[:2] for _ in range(count)], [_IteratorInitializer(iterator)]
+
+
 def _batches(arrays: list[np.ndarray], start: int, size: int, epochs: int | None) -> Iterator[list[np.ndarray]]:
     count = len(arrays[0])
     end = float("inf") if epochs is None else start + epochs * count

@@ -7,6 +7,7 @@ import json
 import os
 from typing import Any
 
+from stillflow.lib.train.replicas import MirroredStrategy
 from stillflow import proto
 from stillflow.base.text import path_to_str
 from stillflow.cluster.specs import ClusterSpec
@@ -54,10 +55,10 @@ class RunConfig:
         keep_checkpoint_max: int | None = 5,
         keep_checkpoint_every_n_hours: float = 10000,
         log_step_count_steps: int | None = 100,
-        train_distribute: None = None,
+        train_distribute: Any = None,
         device_fn: Any = None,
         protocol: str | None = None,
-        eval_distribute: None = None,
+        eval_distribute: Any = None,
         experimental_distribute: None = None,
         experimental_max_worker_delay_secs: int | None = None,
         session_creation_timeout_secs: float = 7200,
@@ -98,8 +99,8 @@ class RunConfig:
         for name, value in changes.items():
             if name not in _SETTINGS:
                 raise ValueError(f"Replacing {name} is not supported. These can be replaced: {', '.join(_SETTINGS)}.")
-            if value is not None and name in _STRATEGIES:
-                raise ValueError(f"{name} must be None: stillflow has no distribution strategies.")
+            if value is not None and name in _STRATEGIES and not isinstance(value, MirroredStrategy):
+                raise ValueError(f"{name} must be None, a MirroredStrategy or a OneDeviceStrategy, not {value!r}.")
             if value is not None and name in _COUNTS and value < 0:
                 raise ValueError(f"{name} should be >= 0, not {value}.")
             setattr(self, f"_{name}", path_to_str(value))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from stillflow.graph.defaults import get_default_graph
 from stillflow.base import dtypes
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import constant, convert
@@ -95,6 +96,7 @@ def compute_weighted_loss(
 ) -> Tensor:
     """`losses * weights`, reduced in single precision and added to `loss_collection`."""
     Reduction.validate(reduction)
+    get_default_graph()._last_loss_reduction = reduction
     with (
         name_scope(scope, "weighted_loss", [losses, weights]),
         control_dependencies([assert_broadcastable(weights, losses)]),

@@ -129,6 +129,8 @@ class Optimizer:
             _check_target(var)
         if not pairs:
             raise ValueError(f"No gradients provided for any variable: {[var.name for _, var in given]}.")
+        if replicas := get_default_graph()._replicas:
+            return replicas.apply(pairs, lambda means: Optimizer.apply_gradients(self, means, global_step, name))
         with init_scope():
             self._create_slots([var for _, var in pairs])
         with name_scope(name, self._name) as scope:

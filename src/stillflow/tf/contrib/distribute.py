@@ -1,0 +1,3 @@
+"""`tf.contrib.distribute`."""
+
+from stillflow.lib.train.replicas import CountedMirroredStrategy as MirroredStrategy, OneDeviceStrategy

@@ -1,0 +1,3 @@
+"""`tf.distribute`: strategies for an Estimator."""
+
+from stillflow.lib.train.replicas import MirroredStrategy, OneDeviceStrategy
