@@ -111,20 +111,28 @@ def test_synchronous_workers_apply_the_mean_of_their_gradients(cluster):
 
     def work(index):
         with tf.Graph().as_default():
-            with tf.device(tf.train.replica_device_setter(worker_device=f"/job:worker/task:{index}", cluster=cluster.jobs)):
+            with tf.device(
+                tf.train.replica_device_setter(worker_device=f"/job:worker/task:{index}", cluster=cluster.jobs)
+            ):
                 step, table, scale = tf.train.create_global_step(), tf.Variable(tf.zeros([3])), tf.Variable(0.0)
                 optimizer = tf.train.SyncReplicasOptimizer(tf.train.GradientDescentOptimizer(1.0), 2)
                 train = optimizer.minimize(tf.gather(table, [index])[0] + scale * (1 + 2 * index), step)
             creator = tf.train.WorkerSessionCreator if index else tf.train.ChiefSessionCreator
             hooks = [optimizer.make_session_run_hook(index == 0, num_tokens=0)]
-            with tf.train.MonitoredSession(creator(master=servers[index].target), hooks, stop_grace_period_secs=0.1) as sess:
+            with tf.train.MonitoredSession(
+                creator(master=servers[index].target), hooks, stop_grace_period_secs=0.1
+            ) as sess:
                 ready.set()
                 for _ in range(3):
                     sess.run(train)
                     both.wait(60)
                 return sess.run([step, table, scale])
 
-    servers, ready, both = [tf.train.Server(cluster.jobs, "worker", i) for i in range(2)], threading.Event(), threading.Barrier(2)
+    servers, ready, both = (
+        [tf.train.Server(cluster.jobs, "worker", i) for i in range(2)],
+        threading.Event(),
+        threading.Barrier(2),
+    )
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         chief = pool.submit(work, 0)
         assert ready.wait(60)

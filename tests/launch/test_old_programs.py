@@ -84,7 +84,9 @@ def test_a_file_in_neither_dialect_gets_its_real_error(run, first):
 
 
 def test_numpy_took_whole_floats_as_sizes(run):
-    source = "import numpy as np\nprint np.zeros((2., 1)).shape, np.arange(5)[:round(2.2)], np.full(1., 2.), np.min(3, .5)"
+    source = (
+        "import numpy as np\nprint np.zeros((2., 1)).shape, np.arange(5)[:round(2.2)], np.full(1., 2.), np.min(3, .5)"
+    )
     assert run({"job.py": source}).stdout == "(2, 1) [0 1] [2.] 3\n"
 
 

@@ -16,7 +16,9 @@ def mirrored(reduction):
         return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
     strategy, config = tf.distribute.MirroredStrategy(["/cpu:0", "/cpu:1"]), tf.ConfigProto(device_count={"CPU": 2})
-    estimator = tf.estimator.Estimator(model_fn, config=tf.estimator.RunConfig(train_distribute=strategy, session_config=config))
+    estimator = tf.estimator.Estimator(
+        model_fn, config=tf.estimator.RunConfig(train_distribute=strategy, session_config=config)
+    )
     estimator.train(lambda: tf.data.Dataset.from_tensor_slices(np.float32(np.arange(8)[:, None])).batch(2), steps=2)
     values = {name: estimator.get_variable_value(name) for name in estimator.get_variable_names()}
     shutil.rmtree(estimator.model_dir)

@@ -44,7 +44,12 @@ class _MainScript:
 
     def __init__(self, entry: str) -> None:
         self.path = os.path.abspath(entry)
-        if sys._getframe().f_back is not None or not sys.argv or self.path != os.path.abspath(sys.argv[0]) or sys.argv[0] in ("", "-"):
+        if (
+            sys._getframe().f_back is not None
+            or not sys.argv
+            or self.path != os.path.abspath(sys.argv[0])
+            or sys.argv[0] in ("", "-")
+        ):
             raise ImportError("not the main script")
         sys.path_hooks = [hook for hook in sys.path_hooks if hook is not _MainScript]  # Python is walking the old list
         is_candidate = self.path.endswith(".py") and os.path.isfile(self.path) and ownership.is_old(self.path)

@@ -66,7 +66,10 @@ EITHER_DIALECT: dict[str, Entry] = {
     | _from(".arrays", "!array !asarray !asanyarray !fromstring !load !save !savez !savez_compressed !linspace !shape")
     | _from(".arrays", "!stack !hstack !vstack !dstack !column_stack !concatenate !sum !reshape !histogram")
     | _from(".arrays", "!set_printoptions !zeros !ones !empty !full !eye !identity !unique !size !ndim !squeeze")
-    | _from(".arrays", "!append !delete !take !ravel !copy !transpose !expand_dims !array_split !tile !roll !array_equal !min !max")
+    | _from(
+        ".arrays",
+        "!append !delete !take !ravel !copy !transpose !expand_dims !array_split !tile !roll !array_equal !min !max",
+    )
     | {"math": "math:", "!bool": "builtins:bool", "!long": "builtins:int"},
     "numpy.lib": {"pad": "numpy:pad"},
     "numpy.lib.function_base": _now("numpy"),

@@ -9,8 +9,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stillflow.lib.train.replicas import Replicas
-from stillflow.lib.estimator.inputs import several_batches
 from stillflow.base import files, logs, nest
 from stillflow.base.text import as_str_any, path_to_str
 from stillflow.cluster.specs import replica_device_setter
@@ -20,7 +18,7 @@ from stillflow.graph.defaults import add_to_collection, device, get_collection
 from stillflow.graph.graph import Graph
 from stillflow.graph.keys import GraphKeys
 from stillflow.lib.estimator import exporting, results
-from stillflow.lib.estimator.inputs import features_and_labels
+from stillflow.lib.estimator.inputs import features_and_labels, several_batches
 from stillflow.lib.estimator.run_config import RunConfig, default_session_config
 from stillflow.lib.estimator.specs import EstimatorSpec, WarmStartSettings, call_with, checked_hooks, parameters_of
 from stillflow.lib.harness.evaluation import StopAfterNEvalsHook, evaluate_once
@@ -35,6 +33,7 @@ from stillflow.lib.saving.warm_starts import warm_start
 from stillflow.lib.summaries.makers import scalar
 from stillflow.lib.train.global_step import create_global_step, get_global_step, global_step_read
 from stillflow.lib.train.modes import ModeKeys
+from stillflow.lib.train.replicas import Replicas
 
 _MODEL_PARAMETERS = ("features", "labels", "mode", "params", "config")
 

@@ -7,11 +7,11 @@ import json
 import os
 from typing import Any
 
-from stillflow.lib.train.replicas import MirroredStrategy
 from stillflow import proto
 from stillflow.base.text import path_to_str
 from stillflow.cluster.specs import ClusterSpec
 from stillflow.lib.harness.monitored import USE_DEFAULT
+from stillflow.lib.train.replicas import MirroredStrategy
 
 _COUNTS = (
     "save_summary_steps",

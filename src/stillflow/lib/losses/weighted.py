@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from stillflow.graph.defaults import get_default_graph
 from stillflow.base import dtypes
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import constant, convert
-from stillflow.graph.defaults import add_to_collection, control_dependencies, get_collection, name_scope
+from stillflow.graph.defaults import (
+    add_to_collection,
+    control_dependencies,
+    get_collection,
+    get_default_graph,
+    name_scope,
+)
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor, TensorLike
 from stillflow.lib.losses.weights import assert_broadcastable, broadcast_weights

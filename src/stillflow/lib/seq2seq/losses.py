@@ -23,7 +23,9 @@ def _by_keywords(function: Any) -> Any:
     if {"labels", "logits"} <= set(names) or len(names) < 2 or "kwargs" in names:
         return function
     holds_labels = [bool(re.search("label|target", name)) for name in names[:2]]
-    if holds_labels == [False, True] or (holds_labels[0] == holds_labels[1] and releases.before((1, 0), "logits come first")):
+    if holds_labels == [False, True] or (
+        holds_labels[0] == holds_labels[1] and releases.before((1, 0), "logits come first")
+    ):
         return lambda labels, logits: function(logits, labels)
     if holds_labels == [True, False] or releases.before((1, 2), "labels come first"):
         return lambda labels, logits: function(labels, logits)
@@ -53,7 +55,9 @@ def sequence_loss(
         raise ValueError("sequence_loss can average or sum, not both: turn off the averages, which are on by default.")
     with name_scope(name, "sequence_loss", [logits, targets, weights]):
         rows, labels = reshape(logits, [-1, shape_of(logits)[2]]), reshape(targets, [-1])
-        losses = _by_keywords(softmax_loss_function or sparse_softmax_cross_entropy_with_logits)(labels=labels, logits=rows)
+        losses = _by_keywords(softmax_loss_function or sparse_softmax_cross_entropy_with_logits)(
+            labels=labels, logits=rows
+        )
         losses *= reshape(weights, [-1])
         axes: Any = [axis for axis in (0, 1) if averaged[axis] or summed[axis]]
         if len(axes) == 2:

@@ -62,7 +62,7 @@ class SyncReplicasOptimizer(Optimizer):
         pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
         if not pairs or global_step is None:
             raise ValueError("Synchronous training needs at least one gradient, and the global step.")
-        local = {"collections": [GraphKeys.LOCAL_VARIABLES], "name": "sync_rep_local_step"}
+        local: dict[str, Any] = {"collections": [GraphKeys.LOCAL_VARIABLES], "name": "sync_rep_local_step"}
         with colocate_with(raw.NoOp()):  # on this worker, where a device function would put a variable on a ps
             self._local_step = Variable(0, trainable=False, dtype=global_step.dtype.base_dtype, **local)
         self._global_step, self.local_step_init_op = global_step, self._local_step.assign(global_step)
@@ -72,7 +72,9 @@ class SyncReplicasOptimizer(Optimizer):
             means = [(self._accumulated(*pair, adding, accumulators), pair[1]) for pair in pairs]
             with get_default_graph().device(global_step.device), name_scope(""):
                 update = self._opt.apply_gradients(means, global_step)
-                self._tokens = FIFOQueue(-1, global_step.dtype.base_dtype, [()], name="sync_token_q", shared_name="sync_token_q")
+                self._tokens = FIFOQueue(
+                    -1, global_step.dtype.base_dtype, [()], name="sync_token_q", shared_name="sync_token_q"
+                )
                 with control_dependencies(adding):
                     train_op = self._local_step.assign(self._tokens.dequeue())
                 with control_dependencies([update]):
@@ -81,7 +83,10 @@ class SyncReplicasOptimizer(Optimizer):
                     with control_dependencies([step]):
                         step = self._averages.apply(self._to_average)
             self._chief_queue_runner = QueueRunner(self._tokens, [step])
-            self.chief_init_op = group(self.local_step_init_op, *(x.set_global_step(raw.Cast(global_step, DstT=dtypes.int64)) for x in accumulators))
+            self.chief_init_op = group(
+                self.local_step_init_op,
+                *(x.set_global_step(raw.Cast(global_step, DstT=dtypes.int64)) for x in accumulators),
+            )
         return train_op
 
     def _handing_out(self, count: int) -> Any:

@@ -35,6 +35,7 @@ from stillflow.lib.train.schedules import (
     piecewise_constant as piecewise_constant_decay,
     polynomial_decay,
 )
+from stillflow.lib.train.synchronous import SyncReplicasOptimizer
 from stillflow.proto import ClusterDef, JobDef, ServerDef
 from stillflow.tf.train._files import *
 from stillflow.tf.train._harness import *
