@@ -1,1 +1,3 @@
-"""`tf.distribute`."""
+"""`tf.distribute`: strategies for an Estimator."""
+
+from stillflow.lib.train.replicas import MirroredStrategy, OneDeviceStrategy
