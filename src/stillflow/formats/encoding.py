@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -12,10 +13,16 @@ from stillflow.base.errors import DataLossError, OpError
 from stillflow.proto import impostors
 
 
-def crc(data: Any, start: int = 0) -> int:
+@functools.cache
+def crc_extender() -> Any:
+    """The function `(checksum so far, data)`."""
     import google_crc32c
 
-    return google_crc32c.extend(start, data)
+    return google_crc32c.extend
+
+
+def crc(data: Any, start: int = 0) -> int:
+    return crc_extender()(start, data)
 
 
 def masked(checksum: int) -> int:

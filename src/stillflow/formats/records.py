@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from stillflow.base import files
 from stillflow.base.errors import FailedPreconditionError, InvalidArgumentError
 from stillflow.base.text import as_bytes
-from stillflow.formats.encoding import crc, decoding, masked
+from stillflow.formats.encoding import crc, crc_extender, decoding, masked
 
 WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 _HEADER, _BUFFER, _MOST_AT_ONCE = struct.Struct("<QI"), 256 << 10, 16 << 20
@@ -210,16 +210,20 @@ def read(path: Any, compression: str = "") -> Iterator[bytes]:
     """The records of a file. A damaged or cut one raises DataLossError after the records before it."""
     path, position = files.as_path(path), 0
     with decoding(path), open_stream(path, compression) as file:
+        extend, lengths = crc_extender(), dict[bytes, int]()  # by header, for those that have been checked
         while head := file.read(_HEADER.size):
-            if not is_header(head):
+            if head not in lengths and not is_header(head):
                 actual = None if position else compression_of(files.read_bytes(path, 4096))
                 hint = f" (it is a {actual} file: set that as the compression type)" if actual else ""
                 raise ValueError(f"no record starts at byte {position}{hint}")
-            length = _HEADER.unpack(head)[0]
+            if (length := lengths.get(head)) is None:
+                length = _HEADER.unpack(head)[0]
+                if len(lengths) < 4096:
+                    lengths[head] = length
             record = file.read(length) if length <= _MOST_AT_ONCE else _read_large(file, length)
             if len(checksum := file.read(4)) < 4:
                 raise ValueError(f"it ends inside the record at byte {position}")
-            if int.from_bytes(checksum, "little") != masked(crc(record)):
+            if int.from_bytes(checksum, "little") != masked(extend(0, record)):
                 raise ValueError(f"the record at byte {position} does not match its checksum")
             position += length + 16
             yield record

@@ -95,7 +95,7 @@ def _rearranging(node: Any, count: int, inputs: Sequence[Column]) -> Any:
         return None
     views = node.compute(sample := stack[0, ...], *others)
     if not stack.dtype.hasobject and all(np.may_share_memory(view, sample) for view in views):
-        return [_extended(view, stack) for view in views]
+        return [_compact(_extended(view, stack)) for view in views]
     picked = node.impl.kernel(NUMPY, np.arange(sample.size).reshape(sample.shape), *others)
     flat = stack.reshape(count, -1)
     return [flat[:, np.asarray(places)] for places in ([picked] if node.schema.single_output else picked)]
@@ -106,6 +106,14 @@ def _extended(view: np.ndarray, stack: np.ndarray) -> np.ndarray:
     plain = view.view(f"V{view.itemsize}")  # as_strided does not know every dtype
     extended = as_strided(plain, (len(stack), *view.shape), (stack.strides[0], *view.strides), writeable=False)
     return extended.view(view.dtype)
+
+
+def _compact(stack: np.ndarray) -> np.ndarray:
+    """A copy, if the values lie in runs as short as a pixel: NumPy is slow on these, and would be so in every op."""
+    run = stack.shape[-1] * stack.itemsize
+    if stack.ndim < 3 or not 0 < run <= 32 or stack.strides[-1] != stack.itemsize or stack.strides[-2] == run:
+        return stack
+    return stack.view(f"V{run}").copy().view(stack.dtype)
 
 
 @_for("Pack")

@@ -92,6 +92,7 @@ class Vectoriser:
     def __init__(self, call: Call, threads: int) -> None:
         self.call, self.threads, self.group_size = call, min(threads, processors()), 4
         self._largest = 1  # bytes in one element's value
+        self._seen: dict[_Node, Any] = {}  # the inputs last checked, and the results if all elements shared them
 
     def apply(self, items: Sequence[Any]) -> Group | None:
         """None if any element fails. Then nothing has changed, and the caller finds the error one by one."""
@@ -148,13 +149,17 @@ class Vectoriser:
             return [Column(members, shared=preset)]
         first = [self.call.streams[step.node]] if impl.random else []
         sample = [x.first() for x in inputs]
-        step.check(sample)
-        if not impl.random and all(x.is_shared for x in inputs):
-            return [Column(members, shared=y) for y in step.compute(*sample)]
         # If the sample's shapes and static values are everyone's, then its check holds for all.
         is_uniform = all(x.is_uniform() for x in inputs) and all(inputs[i].is_shared for i in step.static)
-        if is_uniform and impl.shape_only:
-            return [Column(members, shared=y) for y in step.compute(*sample)]
+        is_common = not impl.random and (all(x.is_shared for x in inputs) or (is_uniform and impl.shape_only))
+        key = [id(value) if x.is_shared else getattr(value, "shape", None) for x, value in zip(inputs, sample)]
+        seen = self._seen.get(step)
+        if seen is None or seen[0] != key or not is_uniform or impl.stateful or (is_common and seen[2] is None):
+            step.check(sample)
+            held = [x.shared for x in inputs]  # so that their ids stay their own
+            seen = self._seen[step] = (key if is_uniform else None, held, step.compute(*sample) if is_common else None)
+        if is_common:
+            return [Column(members, shared=y) for y in seen[2]]
         is_large = any(x.element_bytes() > _LARGE for x in inputs)
         if is_uniform and step.rule and not is_large:
             try:
