@@ -102,7 +102,7 @@ def test_sequencing():
         Dataset.zip({"a": failing, "b": (numbers, numbers.repeat())}),
         failing.skip(3).take(5),
         failing.prefetch(experimental.AUTOTUNE).apply(experimental.ignore_errors()),
-        numbers.map(lambda n: n // 2 % 3).apply(experimental.unique()),
+        numbers.map(lambda n: n // 2 % 3, 2).apply(experimental.unique()),
         numbers.apply(experimental.take_while(lambda n: n < 3)).cache().repeat(2),
         failing.filter(lambda n: n % 3 > 0),
         numbers.apply(experimental.scan(tf.zeros([0], tf.int64), lambda s, n: (tf.concat([s, [n]], 0), s))),
@@ -390,6 +390,8 @@ def test_ops_of_other_releases():
     stored, results = tf.get_default_graph().as_graph_def(), []
     renamed = {"IteratorV2": "Iterator", "IteratorGetNext": "IteratorGetNextSync"}
     renamed["IteratorFromStringHandleV2"] = "IteratorFromStringHandle"
+    for node in stored.node:
+        node.op = node.op.replace("Experimental", "")
     for _ in range(2):
         with tf.Graph().as_default(), tf.Session() as sess:
             tf.import_graph_def(stored, name="")

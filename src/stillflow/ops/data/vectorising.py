@@ -23,7 +23,7 @@ from stillflow.ops.data.calls import Call
 from stillflow.ops.data.columns import Column
 from stillflow.ops.data.streams import STATEFUL, DatasetOp, Failure, current, function_effects
 
-_GROUP_BYTES, _MOST, _LARGE = 1 << 20, 256, 64 << 10
+_GROUP_BYTES, _MOST, _LARGE = 2 << 20, 256, 64 << 10
 _SLOW = ("DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeGif", "DecodeBmp", "DecodeCompressed")
 
 
