@@ -175,3 +175,14 @@ def test_an_lstm_state_was_one_matrix_until_0_11(run):
 def test_compiled_ops_are_refused_with_a_way_forward(run):
     done = run({"job.py": "import tensorflow as tf; tf.load_op_library('roi.so')"})
     assert "roi.so: compiled ops cannot load" in done.stderr and "py_func" in done.stderr
+
+
+def test_what_1_0_allowed(run):
+    source = "import inspect, tensorflow as tf\n"
+    source += (
+        "print(tf.contrib.layers.conv2d(tf.ones([1, 5, 2]), 3, 2).shape, tf.gfile.GFile('job.py').read(2).decode())\n"
+    )
+    source += "print(inspect.getargspec(tf.contrib.rnn.GRUCell.__init__).args[:2])\n"
+    source += "tf.flags.DEFINE_integer('n', 1, ''); tf.flags.FLAGS = tf.flags._FlagValues(); tf.flags.DEFINE_float('n', 2, '')"
+    done = run({"job.py": source}, "--tensorflow=1.0")
+    assert (done.returncode, done.stdout) == (0, "(1, 5, 3) im\n['self', 'num_units']\n"), done.stderr

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from stillflow.base import files, safe_writes
+from stillflow.base import files, releases, safe_writes
 from stillflow.base.errors import InvalidArgumentError, PermissionDeniedError
-from stillflow.base.text import as_bytes
+from stillflow.base.text import Decodable, as_bytes
 
 
 class FileIO:
@@ -61,7 +61,9 @@ class FileIO:
 
     def read(self, n: int | None = -1) -> Any:
         with files.touching(self._path):
-            return self._given(self._reading().read(-1 if n is None else n))
+            content = self._given(self._reading().read(-1 if n is None else n))
+        is_early = isinstance(content, str) and releases.before((1, 1), "what a GFile reads can be decoded")
+        return Decodable(content) if is_early else content
 
     def readline(self) -> Any:
         try:

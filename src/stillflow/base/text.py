@@ -33,3 +33,15 @@ def as_str_any(value: Any) -> str:
 
 def path_to_str(path: Any) -> Any:
     return as_str_any(os.fspath(path)) if isinstance(path, os.PathLike) else path
+
+
+class Decodable(str):
+    """Text from a source that once gave bytes, so that old code decodes it."""
+
+    __slots__ = ()
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return str(self)
+
+    def __reduce__(self) -> Any:
+        return str, (str(self),)

@@ -28,7 +28,7 @@ _VERSION_TEST = re.compile(r"version|PY[23]|py[23]|python_?[23]|hasattr|dir\(|VE
 def parse(text: str, path: str = "<unknown>") -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return ast.parse(text, path)
+        return compile(text, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)  # type: ignore[return-value]
 
 
 def is_trial(node: ast.Try) -> bool:

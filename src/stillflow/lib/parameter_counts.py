@@ -15,9 +15,16 @@ from stillflow.graph.keys import GraphKeys
 TRAINABLE = "_trainable_variables"
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("min_bytes", "min_micros", "min_params", "min_float_ops"), 0),
-    **{"start_name_regexes": [".*"], "show_name_regexes": [".*"], "trim_name_regexes": [], "hide_name_regexes": []},
-    **{"account_type_regexes": [TRAINABLE], "account_displayed_op_only": True, "device_regexes": [".*"]},
-    **{"max_depth": 10000, "order_by": "name", "select": ["params"]},
+    "start_name_regexes": [".*"],
+    "show_name_regexes": [".*"],
+    "trim_name_regexes": [],
+    "hide_name_regexes": [],
+    "account_type_regexes": [TRAINABLE],
+    "account_displayed_op_only": True,
+    "device_regexes": [".*"],
+    "max_depth": 10000,
+    "order_by": "name",
+    "select": ["params"],
 }
 TRAINABLE_VARS_PARAMS_STAT_OPTIONS = {**_DEFAULTS, "output": "stdout", "dump_to_file": ""}
 
@@ -69,7 +76,9 @@ def print_model_analysis(
     """Print the trainable parameters by scope, and give the top scope. `run_meta` and `op_log` have no effect."""
     changed = [key for key, value in _DEFAULTS.items() if tfprof_options.get(key, value) != value]
     if changed or tfprof_cmd != "scope":
-        raise NotImplementedError(f"stillflow only counts parameters by scope, so it cannot take {changed or tfprof_cmd}.")
+        raise NotImplementedError(
+            f"stillflow only counts parameters by scope, so it cannot take {changed or tfprof_cmd}."
+        )
     top = _tree(graph or get_default_graph())
     heading = [] if releases.before((1, 2), "the profile has no heading") else ["node name | # parameters"]
     report = "\n".join([*heading, *top.lines(), ""])

@@ -10,28 +10,17 @@ from typing import Any
 import h5py
 import numpy as np
 
+from stillflow.base.text import Decodable
 from stillflow.launch import ownership
 from stillflow.launch.python2.text import as_text
 from stillflow.launch.restored import classes
-
-
-class _Decoded(str):
-    """Text from an HDF5 attribute. h5py 2 gave bytes there, so old code decodes it."""
-
-    __slots__ = ()
-
-    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
-        return str(self)
-
-    def __reduce__(self) -> Any:
-        return str, (str(self),)
 
 
 def _old_string(value: Any, is_utf8: bool) -> Any:
     """Variable-length strings as h5py 2 gave them: text, unless they were stored as bytes."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "O":
         return np.frompyfunc(lambda item: _old_string(item, is_utf8), 1, 1)(value)
-    return _Decoded(as_text(value)) if type(value) is str or (type(value) is bytes and is_utf8) else value
+    return Decodable(as_text(value)) if type(value) is str or (type(value) is bytes and is_utf8) else value
 
 
 def _with_old_strings(read: Callable[..., Any]) -> Callable[..., Any]:

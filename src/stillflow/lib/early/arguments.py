@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +29,7 @@ def _adapting(function: Callable[..., Any], adapt: Adapter, **new_names: str) ->
         arguments, options = adapt(arguments, {new_names.get(key, key): value for key, value in options.items()})
         return function(*arguments, **options)
 
+    adapted.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     return adapted
 
 

@@ -13,6 +13,7 @@ from stillflow.lib.estimator.estimator import Estimator, saved_step
 from stillflow.lib.estimator.specs import parameters_of
 from stillflow.lib.estimator.training import join_cluster
 from stillflow.lib.harness.writing_hooks import CheckpointSaverListener
+from stillflow.lib.learn.first_estimator import Estimator as FirstEstimator
 
 
 class RunConfig(run_config.RunConfig):
@@ -82,7 +83,7 @@ class Experiment:
         estimator: Estimator,
         train_input_fn: Any,
         eval_input_fn: Any,
-        eval_metrics: None = None,
+        eval_metrics: Any = None,
         train_steps: int | None = None,
         eval_steps: int | None = 100,
         train_monitors: Any = None,
@@ -98,13 +99,15 @@ class Experiment:
         saving_listeners: Any = None,
         check_interval_secs: float = 5,
     ) -> None:
-        if not isinstance(estimator, Estimator) or eval_metrics is not None:
+        if not isinstance(estimator, Estimator) or (eval_metrics and not isinstance(estimator, FirstEstimator)):
             raise ValueError("An Experiment needs a tf.estimator.Estimator, whose model function gives the metrics.")
         if export_strategies or delay_workers_by_global_step:
             raise NotImplementedError(
                 "stillflow has no export_strategies or delay_workers_by_global_step. Use train_and_evaluate."
             )
-        self.estimator, self.train_steps, self.eval_steps, self.eval_metrics = estimator, train_steps, eval_steps, None
+        self.estimator, self.train_steps, self.eval_steps = estimator, train_steps, eval_steps
+        self.eval_metrics = self._eval_metrics = eval_metrics
+        self._estimator, self._train_steps, self._eval_steps = estimator, train_steps, eval_steps  # for subclasses
         self._train_input_fn, self._eval_input_fn = train_input_fn, eval_input_fn
         self._train_monitors, self._eval_hooks = list(train_monitors or ()), list(eval_hooks or ())
         self._eval_delay_secs, self._throttle_secs = eval_delay_secs, continuous_eval_throttle_secs
@@ -120,7 +123,13 @@ class Experiment:
         return self.estimator.train(self._train_input_fn, self._train_monitors, saving_listeners=listeners, **limit)
 
     def _evaluate(self, name: Any = None, path: Any = None, input_fn: Any = None) -> dict[str, Any]:
-        return self.estimator.evaluate(input_fn or self._eval_input_fn, self.eval_steps, self._eval_hooks, path, name)
+        options: dict[str, Any] = {"metrics": self.eval_metrics} if self.eval_metrics else {}
+        options |= {"steps": self.eval_steps, "hooks": self._eval_hooks, "checkpoint_path": path, "name": name}
+        return self.estimator.evaluate(input_fn=input_fn or self._eval_input_fn, **options)
+
+    def _maybe_export(self, eval_result: Any, checkpoint_path: Any = None) -> list[Any]:
+        """Subclasses call this. With no export strategies, it has nothing to export."""
+        return []
 
     def run_std_server(self) -> None:
         """Start this task's server, if it is in a cluster. A ps task stays here."""
@@ -184,7 +193,7 @@ class Experiment:
     def test(self) -> dict[str, Any]:
         """One step of training and one of evaluation."""
         self._train(steps=1)
-        return self.estimator.evaluate(self._eval_input_fn, 1, name="one_pass")
+        return self.estimator.evaluate(input_fn=self._eval_input_fn, steps=1, name="one_pass")
 
 
 def _allows(predicate: Any, metrics: Any, path: str | None) -> bool:

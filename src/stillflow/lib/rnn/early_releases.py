@@ -53,6 +53,7 @@ def taking_old_arguments(input_size_at: int | None) -> Callable[[Any], Any]:
                 options["state_is_tuple"] = False
             initialize(self, *arguments, **options)
 
+        initializing.__signature__ = inspect.signature(initialize)  # type: ignore[attr-defined]
         return initializing
 
     return decorate

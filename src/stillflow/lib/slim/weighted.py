@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from stillflow.base import releases
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import add_to_collection, get_collection
@@ -146,6 +147,8 @@ def convolution(
 
     def make(x: Tensor, **options: Any) -> Any:
         rank = x.shape.ndims
+        if conv_dims == 2 and rank in (3, 5) and releases.before((1, 9), "conv2d takes any rank"):
+            conv_dims = None
         if rank not in ((conv_dims + 2,) if conv_dims else (3, 4, 5)):
             wanted = conv_dims + 2 if conv_dims else "3, 4 or 5"
             raise ValueError(f"The layer {options['name']} needs an input of rank {wanted}, but has shape {x.shape}.")
