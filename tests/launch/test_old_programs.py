@@ -183,6 +183,7 @@ def test_what_1_0_allowed(run):
         "print(tf.contrib.layers.conv2d(tf.ones([1, 5, 2]), 3, 2).shape, tf.gfile.GFile('job.py').read(2).decode())\n"
     )
     source += "print(inspect.getargspec(tf.contrib.rnn.GRUCell.__init__).args[:2])\n"
-    source += "tf.flags.DEFINE_integer('n', 1, ''); tf.flags.FLAGS = tf.flags._FlagValues(); tf.flags.DEFINE_float('n', 2, '')"
+    source += "tf.flags.DEFINE_integer('n', 1, ''); tf.flags.FLAGS = tf.flags._FlagValues()\n"
+    source += "tf.flags.DEFINE_float('n', 2, '')"
     done = run({"job.py": source}, "--tensorflow=1.0")
     assert (done.returncode, done.stdout) == (0, "(1, 5, 3) im\n['self', 'num_units']\n"), done.stderr

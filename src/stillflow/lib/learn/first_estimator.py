@@ -48,7 +48,7 @@ def _input_fn(x: Any, y: Any, batch_size: Any, input_fn: Any) -> Callable[..., A
 
 
 class Estimator(estimator.Estimator):
-    """Its model function takes features, labels and perhaps `mode` and `params`, and gives predictions, loss and train op."""
+    """The model function takes features, labels and `mode` and `params`. It gives predictions, loss, train op."""
 
     def __init__(
         self,

@@ -147,9 +147,8 @@ def convolution(
 
     def make(x: Tensor, **options: Any) -> Any:
         rank = x.shape.ndims
-        if conv_dims == 2 and rank in (3, 5) and releases.before((1, 9), "conv2d takes any rank"):
-            conv_dims = None
-        if rank not in ((conv_dims + 2,) if conv_dims else (3, 4, 5)):
+        is_early = conv_dims == 2 and rank in (3, 5) and releases.before((1, 9), "conv2d takes any rank")
+        if not is_early and rank not in ((conv_dims + 2,) if conv_dims else (3, 4, 5)):
             wanted = conv_dims + 2 if conv_dims else "3, 4 or 5"
             raise ValueError(f"The layer {options['name']} needs an input of rank {wanted}, but has shape {x.shape}.")
         kind = getattr(convolutional, f"Conv{len(x.shape) - 2}D")
