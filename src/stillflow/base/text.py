@@ -43,5 +43,8 @@ class Decodable(str):
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
         return str(self)
 
+    def strip(self, chars: str | None = None, /) -> "Decodable":
+        return Decodable(super().strip(chars))
+
     def __reduce__(self) -> Any:
         return str, (str(self),)

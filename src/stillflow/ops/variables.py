@@ -58,6 +58,12 @@ class VariableV2(_Holder):
     container: str = ""
     shared_name: str = ""
 
+    def preset(self, resources: Any) -> Cell:
+        cell = super().preset(resources)
+        if cell.shape is None and self.shape and 0 in self.shape and None not in self.shape:
+            cell.write(np.empty(self.shape, self.dtype.numpy))  # TF: with no elements, it needs no initializer
+        return cell
+
     def infer(self) -> Dims:
         return self.shape
 

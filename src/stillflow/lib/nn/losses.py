@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from stillflow.base import dtypes
+from stillflow.base import dtypes, releases
 from stillflow.base.shapes import compatible, fully_known
 from stillflow.flow.conds import assert_that
 from stillflow.graph.building import raw
@@ -173,7 +173,8 @@ def sparse_softmax_cross_entropy_with_logits(
         if logits._rank() == 2:
             loss = raw.SparseSoftmaxCrossEntropyWithLogits(scores, labels, name=name)[0]
             return cast(loss, dtypes.float16) if is_half else loss
-        with control_dependencies([] if all_known else [_assert_same_sizes(labels, logits)]):
+        is_unchecked = all_known or releases.before((1, 5), "labels need only be as many as the rows of logits")
+        with control_dependencies([] if is_unchecked else [_assert_same_sizes(labels, logits)]):
             rows = reshape(scores, [-1, shape(logits)[rank(logits) - 1]])
             loss = reshape(raw.SparseSoftmaxCrossEntropyWithLogits(rows, reshape(labels, [-1]), name=name)[0], sizes)
             loss.set_shape(labels.shape)
