@@ -151,7 +151,7 @@ class FIFOQueue(QueueBase):
         shapes: Any = None,
         names: Any = None,
         shared_name: str | None = None,
-        name: str = "fifo_queue",
+        name: str | None = "fifo_queue",
     ) -> None:
         kinds = type_list(dtypes)
         shapes = shape_list(shapes, kinds)

@@ -153,7 +153,7 @@ class Vectoriser:
         is_uniform = all(x.is_uniform() for x in inputs) and all(inputs[i].is_shared for i in step.static)
         is_common = not impl.random and (all(x.is_shared for x in inputs) or (is_uniform and impl.shape_only))
         key = [id(value) if x.is_shared else getattr(value, "shape", None) for x, value in zip(inputs, sample)]
-        seen = self._seen.get(step)
+        seen: Any = self._seen.get(step)
         if seen is None or seen[0] != key or not is_uniform or impl.stateful or (is_common and seen[2] is None):
             step.check(sample)
             held = [x.shared for x in inputs]  # so that their ids stay their own
