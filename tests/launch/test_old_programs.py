@@ -90,6 +90,11 @@ def test_numpy_took_whole_floats_as_sizes(run):
     assert run({"job.py": source}).stdout == "(2, 1) [0 1] [2.] 3\n"
 
 
+def test_a_quotient_could_bound_a_slice(run):
+    source = "from __future__ import division\nimport numpy\nprint(numpy.arange(4)[4 / 2:], end='')"
+    assert run({"job.py": source}).stdout == "[2 3]"
+
+
 def test_python_3_6_runs_too(run):
     source = "def f(async=0):\n    yield next(iter([async]))\n    yield next(iter([]))\nprint(f'{list(f())}')"
     assert run({"job.py": source}).stdout == "[0]\n"

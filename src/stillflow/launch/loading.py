@@ -19,7 +19,9 @@ _NEEDS_REWRITING = re.compile(
 )
 
 
-def _is_plain(data: bytes) -> bool:
+def _is_plain(data: bytes, path: str) -> bool:
+    if b"import division" in data and b"numpy" in data and not ownership.installed_package(path):
+        return False  # it is from the days of NumPy 1.11, and its quotients are floats
     found = set(_NEEDS_REWRITING.findall(data))
     return not (found if b"yield" in data else found - {b"StopIteration", b"next("})
 
@@ -41,7 +43,7 @@ def _rewritten(data: bytes, path: str, version: int) -> CodeType:
 
 
 def needs_rewriting(data: bytes, path: str) -> bool:
-    return not _is_plain(data) or dialects.decide(data, path).version == 2
+    return not _is_plain(data, path) or dialects.decide(data, path).version == 2
 
 
 def _code_if_changed(data: bytes, path: str) -> CodeType | None:
@@ -50,7 +52,7 @@ def _code_if_changed(data: bytes, path: str) -> CodeType | None:
         code = _rewritten(data, path, 2)
         _announce(path, reason)
         return code
-    return None if _is_plain(data) else _rewritten(data, path, 3)
+    return None if _is_plain(data, path) else _rewritten(data, path, 3)
 
 
 def compile_source(data: bytes, path: str) -> CodeType:

@@ -53,6 +53,14 @@ class EarlyPython(ast.NodeTransformer):
             return call("member", node, node.value, ast.Constant(node.attr))
         return node
 
+    def visit_Slice(self, node: ast.Slice) -> ast.Slice:
+        """NumPy took floats as bounds until 1.12."""
+        self.generic_visit(node)
+        for name in ("lower", "upper"):
+            if (bound := getattr(node, name)) and not isinstance(bound, ast.Constant):
+                setattr(node, name, call("whole", bound, bound))
+        return node
+
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.FunctionDef:
         self.generic_visit(node)
         start = preamble_length(node.body)

@@ -138,14 +138,6 @@ class _Python2(trees.EarlyPython):
             new = ast.Expr(call("divide_item", node, target.value, key, node.value))  # type: ignore[assignment]
         return ast.copy_location(new, node)
 
-    def visit_Slice(self, node: ast.Slice) -> ast.Slice:
-        """NumPy took floats as bounds until 1.12, and `round` and `floor` gave floats."""
-        self.generic_visit(node)
-        for name in ("lower", "upper"):
-            if (bound := getattr(node, name)) and not isinstance(bound, ast.Constant):
-                setattr(node, name, call("whole", bound, bound))
-        return node
-
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         if len(node.ops) == 1 and type(node.ops[0]) in _ORDERINGS:
