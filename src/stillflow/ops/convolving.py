@@ -132,6 +132,11 @@ def input_gradient(xp: Backend, dy: Array, w: Array, slides: Slides, channels: i
     if len(slides) == 3:
         flat = input_gradient(xp, dy.reshape(-1, *dy.shape[2:]), _flat_filters(xp, w), slides[1:], len(w) * channels)
         return overlap_add(xp, xp.split(flat.reshape(*dy.shape[:2], *flat.shape[1:]), len(w), -1), slides[:1])
+    across = slides[1]
+    if not depthwise and across.out == 1 < across.size == w.shape[1] and (across.before, across.dilation) == (0, 1):
+        # A filter as wide as the input, as over word vectors, would meet mostly padding. So columns become channels.
+        narrow, wide = Slide(1, 1, 1, 1, 1, 0), w.reshape(len(w), 1, -1, w.shape[3])
+        return input_gradient(xp, dy, wide, (slides[0], narrow), wide.shape[2]).reshape(shape)
     if depthwise and w.shape[3] > 1:
         repeated = input_gradient(xp, dy, w.reshape(*w.shape[:2], -1, 1), slides, dy.shape[3], True)
         return repeated.reshape(*shape, -1).sum(-1)
