@@ -97,7 +97,8 @@ def test_a_quotient_could_bound_a_slice(run):
 
 def test_python_3_6_runs_too(run):
     source = "def f(async=0):\n    yield next(iter([async]))\n    yield next(iter([]))\nprint(f'{list(f())}')"
-    assert run({"job.py": source}).stdout == "[0]\n"
+    source += "\nimport re; print(re.split('([ .]+)?', 'ab c'), re.split('(a)|b', 'xby'))"
+    assert run({"job.py": source}).stdout == "[0]\n['ab', ' ', 'c'] ['x', None, 'y']\n"
 
 
 def test_a_spawned_process_translates_the_main_script(run):

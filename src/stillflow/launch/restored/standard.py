@@ -95,6 +95,16 @@ class StrictVersion(LooseVersion):
         return [*numbers, (True, found[4] or "z"), (False, int(found[5] or 0))]
 
 
+def split(pattern: Any, string: Any, maxsplit: int = 0, flags: int = 0) -> list[Any]:
+    """`re.split`. Until 3.7 it passed over empty matches, which an optional group now turns into None after None."""
+    pieces = re.split(pattern, string, maxsplit=maxsplit, flags=flags)
+    if None not in pieces or not isinstance(string, str):
+        return pieces
+    from stillflow.launch.python2 import modules
+
+    return modules.compile(pattern, flags).split(string, maxsplit)
+
+
 def _whole(number: Any) -> Any:
     return int(number) if not isinstance(number, int | None) and number == int(number) else number
 

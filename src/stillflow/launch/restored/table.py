@@ -48,6 +48,7 @@ EITHER_DIALECT: dict[str, Entry] = {
     "pickle": _PICKLE,
     "_pickle": _PICKLE,
     "random": _from(".standard", "!choice !sample !shuffle !randint !randrange !seed"),
+    "re": _from(".standard", "!split"),
     "six.moves.cPickle": _PICKLE | _now("pickle"),
     "threading": {"()": [".classes:threads"]},
     "time": {"clock": "time:process_time"},
