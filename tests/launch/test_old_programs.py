@@ -193,3 +193,11 @@ def test_what_1_0_allowed(run):
     source += "tf.flags.DEFINE_float('n', 2, '')"
     done = run({"job.py": source}, "--tensorflow=1.0")
     assert (done.returncode, done.stdout) == (0, "(1, 5, 3) im\n['self', 'num_units']\n"), done.stderr
+
+
+def test_our_own_dependencies_may_be_in_a_plain_folder(run, tmp_path):
+    import platformdirs
+
+    shutil.copytree(Path(platformdirs.__file__).parent, tmp_path / "target/platformdirs")
+    path = os.pathsep.join([str(tmp_path / "target"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    assert run({"job.py": "print 1"}, env={**os.environ, "PYTHONPATH": path}).stdout == "1\n"

@@ -28,6 +28,12 @@ def installed_package(path: str) -> str | None:
     return None
 
 
+def _is_needed_by_us(path: str) -> bool:
+    """Whether it is in a package that we run on, installed in a plain folder as `pip install --target` does."""
+    needed = ("absl", "appdirs.py", "fissix", "jax", "jaxlib", "numpy", "platformdirs", "scipy")
+    return any((path + os.sep).startswith(os.path.join(folder, name, "")) for folder in sys.path for name in needed)
+
+
 def _is_old_keras(path: str) -> bool:
     backend = os.path.join(path.rpartition(f"{os.sep}keras{os.sep}")[0], "keras", "backend", "tensorflow_backend.py")
     return os.path.exists(backend)
@@ -37,7 +43,7 @@ def _is_old_keras(path: str) -> bool:
 def is_old(path: str) -> bool:
     package = installed_package(path)
     if package is None:
-        return not path.startswith((_OURS, *_STANDARD))
+        return not path.startswith((_OURS, *_STANDARD)) and not _is_needed_by_us(path)
     also = os.environ.get("STILLFLOW_OLD_PACKAGES", "").split(",")
     return package in OLD_LIBRARIES or package in also or (package == "keras" and _is_old_keras(path))
 
