@@ -4,6 +4,7 @@
 - its values and gradients, on both tiers;
 - its static shapes, values and gradients when its inputs' sizes are hidden, and when their ranks are;
 - its values after a round trip through a GraphDef;
+- its values and first gradients under eager execution;
 - for each list in `bad`, the class of the error, and whether it comes when the graph is built or when it is run.
 
 An array among the arguments becomes a placeholder that is fed; anything else is passed as it is. A dict at the end of
@@ -97,7 +98,11 @@ class Case:
             value = value.make(rng) if isinstance(value, _Draw) else value
             if isinstance(value, np.ndarray):
                 dtype = tf.string if value.dtype.kind in "OSU" else tf.as_dtype(value.dtype)
-                tensor = tf.placeholder(dtype, _VIEWS[view](value.shape), "given")
+                if isinstance(view, str):
+                    tensor = tf.placeholder(dtype, _VIEWS[view](value.shape), "given")
+                else:
+                    tensor = tf.constant(value, dtype)
+                    view.watch(tensor)
                 feeds[tensor] = value
                 return tensor
             if isinstance(value, dict):
@@ -177,6 +182,27 @@ class Case:
             sess.run(initializers, feeds)
             return sess.run([y.name for y in outputs], feeds)
 
+    def _check_eagerly(self, arguments, known, where):
+        from tensorflow.python.eager.context import eager_mode
+
+        with eager_mode():
+            tf.set_random_seed(None)
+            with tf.GradientTape() as tape:
+                outputs, feeds = self._build(arguments, tape)
+            if tf.random.get_seed(None)[0] is not None:
+                return  # a graph's seed gives other numbers eagerly
+            self._compare([y.numpy() for y in outputs], known["values"], where + "eager")
+            if known["gradients"] and not isinstance(known["gradients"][0], str):
+                ys = [y for y in outputs if _is_inexact(y)]
+                seeds = [_weights(np.asarray(y)) for y in ys]
+                found = tape.gradient(ys, [x for x in feeds if _is_inexact(x)], seeds)
+                found = [None if dx is None else tf.convert_to_tensor(dx) for dx in found]
+                if self.order > 1:
+                    inputs = [x for x in feeds if _is_inexact(x)]
+                    found = [None if dx is None else dx * (x + 3) for dx, x in zip(found, inputs)]
+                found = [None if dx is None else dx.numpy() for dx in found]
+                self._compare(found, known["gradients"][0], where + "eager gradients")
+
     def record(self):
         good = [{view: recordings.plain(self.observe(arguments, view)) for view in _VIEWS} for arguments in self.good]
         bad = [{view: self._error(arguments, view) for view in ("known", "no rank")} for arguments in self.bad]
@@ -216,6 +242,7 @@ class Case:
             self._compare(seen, known, where + "numpy")
             like = [np.asarray(value) for value in seen["values"]]
             self._compare(self._round_trip(arguments), known["values"], where + "round trip")
+            self._check_eagerly(arguments, known, where)
             for view in ("no sizes", "no rank"):
                 want, got = views[view], self.observe(arguments, view, like)
                 if "error when built" in want or "error when run" in want:

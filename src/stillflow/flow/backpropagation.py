@@ -67,6 +67,24 @@ def total(gradients: Sequence[Gradient]) -> Gradient:
     )
 
 
+def input_gradients(node: Operation, dys: list[Gradient]) -> Sequence[Gradient]:
+    """What the node's rule gives for these gradients of its outputs. Nothing, if gradients stop at it."""
+    rule = get_gradient_function(node)
+    if rule is None:
+        return []
+    owner = getattr(rule, "__self__", None)
+    for place, (y, dy) in enumerate(zip(node.outputs, dys)):
+        if dy is None and (y.dtype.is_floating or y.dtype.is_complex):
+            dys[place] = constants.zeros(shape(y), y.dtype)
+        elif isinstance(dy, IndexedSlices) and isinstance(owner, Op) and not owner.sparse_gradient:
+            dys[place] = convert(dy)
+    dxs = rule(node, *dys)
+    dxs = dxs if isinstance(dxs, list | tuple) else [dxs]
+    if len(dxs) != len(node._inputs):
+        raise ValueError(f"The gradient of {node.name!r} gave {len(dxs)} values for {len(node._inputs)} inputs.")
+    return dxs
+
+
 class Walk:
     """One pass over one level of a graph: the context in which `tf.gradients` was called, or a loop's body."""
 
@@ -148,19 +166,7 @@ class Walk:
                 self.add(tensor, _checked(node, tensor, dx))
 
     def _apply_rule(self, node: Operation, dys: list[Gradient]) -> Sequence[Gradient]:
-        rule = get_gradient_function(node)
-        if rule is None:
-            return []
-        owner = getattr(rule, "__self__", None)
-        for place, (y, dy) in enumerate(zip(node.outputs, dys)):
-            if dy is None and (y.dtype.is_floating or y.dtype.is_complex):
-                dys[place] = constants.zeros(shape(y), y.dtype)
-            elif isinstance(dy, IndexedSlices) and isinstance(owner, Op) and not owner.sparse_gradient:
-                dys[place] = convert(dy)
-        dxs = rule(node, *dys)
-        dxs = dxs if isinstance(dxs, list | tuple) else [dxs]
-        if len(dxs) != len(node._inputs):
-            raise ValueError(f"The gradient of {node.name!r} gave {len(dxs)} values for {len(node._inputs)} inputs.")
+        dxs = input_gradients(node, dys)
         return synchronized(dxs) if self.gate and sum(dx is not None for dx in dxs) > 1 else dxs
 
     def _into_branch(self, node: Operation, place: int, dy: Gradient) -> Gradient:

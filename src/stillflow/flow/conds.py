@@ -13,7 +13,7 @@ from stillflow.flow.tensor_array import TensorArray
 from stillflow.graph.building import raw
 from stillflow.graph.composites import IndexedSlices, convert_to_tensor_or_indexed_slices
 from stillflow.graph.conversion import constant, convert, convert_n_to_tensor
-from stillflow.graph.defaults import control_dependencies, get_default_graph, name_scope
+from stillflow.graph.defaults import control_dependencies, get_default_graph, graph_of, name_scope
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.operation import Operation
 from stillflow.graph.renames import renamed
@@ -109,6 +109,9 @@ def cond(
     for label, function in functions.items():
         if not callable(function):
             raise TypeError(f"{label} must be callable.")
+    if graph_of([pred]).is_eager:
+        result = functions["true_fn" if convert(pred) else "false_fn"]()
+        return result if strict else _unpacked(result)
     if isinstance(pred, bool):
         raise TypeError("pred must not be a Python bool")
     with name_scope(name, "cond", [pred]):
@@ -174,7 +177,8 @@ def assert_that(
 ) -> Operation:
     """An op that fails the run, showing `data`, unless `condition` holds: `tf.Assert`."""
     with name_scope(name, "Assert", [condition, data]):
-        if all(x.dtype in (dtypes.string, dtypes.int32) for x in convert_n_to_tensor(data)):
+        is_light = all(x.dtype in (dtypes.string, dtypes.int32) for x in convert_n_to_tensor(data))
+        if is_light or get_default_graph().is_eager:
             return raw.Assert(condition, list(data), summarize=summarize, name="Assert")
         condition = convert(condition, name="Condition")
 

@@ -14,7 +14,7 @@ from stillflow.flow.tensor_array import TensorArray
 from stillflow.graph.building import raw
 from stillflow.graph.composites import IndexedSlices
 from stillflow.graph.conversion import constant, convert
-from stillflow.graph.defaults import get_default_graph, name_scope
+from stillflow.graph.defaults import get_default_graph, name_scope, refuse_when_eager
 from stillflow.graph.tensor import Tensor, TensorLike
 from stillflow.ops import constants
 from stillflow.ops.control import is_loop_merge
@@ -39,9 +39,13 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _source(x: Any) -> Tensor:
+def source_of(x: Any) -> Tensor:
     """The tensor through which all uses of `x` pass."""
-    return x.handle if getattr(x, "_is_resource", False) else convert(x, name="x", as_ref=True)
+    tensor, graph = (
+        x.handle if getattr(x, "_is_resource", False) else convert(x, name="x", as_ref=True),
+        get_default_graph(),
+    )
+    return graph._borrow(tensor) if tensor.graph.is_eager and not graph.is_eager else tensor
 
 
 def _seed(y: Tensor, dy: Any, place: int) -> Gradient:
@@ -78,12 +82,13 @@ def gradients(
     if len(seeds) != len(ys):
         raise ValueError(f"Passed {len(seeds)} grad_ys for {len(ys)} ys")
     with name_scope(name, "gradients", [*ys, *xs, *stops, *seeds]):
-        ys, sources = [convert(y, name="y") for y in ys], [_source(x) for x in xs]
+        refuse_when_eager("tf.gradients", "Use tf.GradientTape instead.")
+        ys, sources = [convert(y, name="y") for y in ys], [source_of(x) for x in xs]
         context = get_default_graph()._scopes.context
         for tensor in (*ys, *sources):
             if not encloses(loop_of(tensor.op), context):
                 raise ValueError(f"{tensor.name} is inside a while loop; gradients with it must be taken there too.")
-        ends = {_source(x).op for x in stops}
+        ends = {source_of(x).op for x in stops}
         relevant = tensors_between(sources, ys, ends)
         walk = Walk(relevant, Mirrors(context, context), colocate_gradients_with_ops, bool(gate_gradients))
         walk.stops = ends

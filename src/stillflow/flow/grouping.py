@@ -9,7 +9,7 @@ from stillflow.base import nest
 from stillflow.graph.building import raw
 from stillflow.graph.composites import IndexedSlices, convert_to_tensor_or_indexed_slices
 from stillflow.graph.conversion import convert, is_tensor
-from stillflow.graph.defaults import colocate_with, control_dependencies, device, name_scope
+from stillflow.graph.defaults import colocate_with, control_dependencies, device, graph_of, name_scope
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import TensorLike
 from stillflow.ops.control import keeping_ref
@@ -25,6 +25,8 @@ def group(*inputs: Any, name: str | None = None, **unknown: Any) -> Operation:
     if unknown:
         raise ValueError(f"Unknown keyword arguments: {', '.join(unknown)}")
     items = nest.flatten(inputs, expand_composites=True)
+    if graph_of(items).is_eager:
+        return raw.NoOp()
     with name_scope(name, "group_deps", items) as scope:
         by_device: dict[str, list[Any]] = {}
         for item in items:
@@ -50,6 +52,8 @@ def with_dependencies(dependencies: Iterable[Any], output_tensor: TensorLike, na
 def synchronized(tensors: Iterable[Any], name: str | None = None, control_inputs: Any = None) -> list[Any]:
     """The same tensors, none of which is ready until all of them are: `tf.tuple`."""
     tensors = list(tensors)
+    if graph_of(tensors).is_eager:
+        return tensors
     with name_scope(name, "tuple", tensors):
         items = [x if x is None or isinstance(x, Operation) or is_tensor(x) else convert(x) for x in tensors]
         waits = {x if isinstance(x, Operation) else x.op for x in [*items, *(control_inputs or ())] if x is not None}

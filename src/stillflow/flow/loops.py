@@ -87,6 +87,19 @@ def _build(loop: WhileContext, cond: Any, body: Any, loop_vars: Any, shape_invar
     return _rebuilt(result, values, [variable.result() for variable in variables])
 
 
+def _run_now(cond: Any, body: Any, loop_vars: Any) -> Any:
+    def converted(values: Any) -> Any:
+        return nest.map_structure(lambda x: x if isinstance(x, TensorArray) else _carried(x), values)
+
+    values = converted(loop_vars)
+    while convert(cond(*values)):
+        result = body(*values)
+        result = result if nest.is_sequence(result) and len(result) == len(values) else [result]
+        nest.assert_same_structure(list(values), list(result), check_types=False)
+        values = converted(result)
+    return values
+
+
 def while_loop(
     cond: Callable[..., Any],
     body: Callable[..., Any],
@@ -127,6 +140,15 @@ def while_loop(
             cond = lambda i, rest: raw.LogicalAnd(i < limit, test(rest) if single else test(*rest))  # noqa: E731
             body = lambda i, rest: (i + 1, step(rest) if single else step(*rest))  # noqa: E731
         graph = get_default_graph()
+        if graph.is_eager:
+            result = _run_now(cond, body, loop_vars)
+            return (
+                result[1]
+                if limit is not None
+                else result[0]
+                if len(result) == 1 and not return_same_structure
+                else result
+            )
         loop = WhileContext(
             graph.unique_name("while_context"), graph._scopes.context, parallel_iterations, back_prop, swap_memory
         )

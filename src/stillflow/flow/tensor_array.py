@@ -8,9 +8,10 @@ from typing import Any
 from stillflow.base import dtypes, shapes
 from stillflow.base.dtypes import DType
 from stillflow.base.shapes import Dims, TensorShape
+from stillflow.flow.eager_arrays import EagerArray
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import control_dependencies, name_scope
+from stillflow.graph.defaults import control_dependencies, executing_eagerly, name_scope
 from stillflow.graph.inference import joined
 from stillflow.graph.operation import Operation
 from stillflow.graph.static_values import constant_value
@@ -25,6 +26,9 @@ class TensorArray:
 
     `colocate_with_first_write_call` has no effect on results.
     """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> TensorArray:
+        return super().__new__(_EagerTensorArray if (args or kwargs) and executing_eagerly() else cls)
 
     def __init__(
         self,
@@ -166,3 +170,7 @@ class TensorArray:
 
     def close(self, name: str | None = None) -> Operation:
         return raw.TensorArrayCloseV3(self._handle, name=name)
+
+
+class _EagerTensorArray(EagerArray, TensorArray):
+    pass

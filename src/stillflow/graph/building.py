@@ -12,7 +12,7 @@ from typing import Any
 from stillflow.base.dtypes import DType
 from stillflow.graph import attrs as attr_values, stacks
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import graph_of
+from stillflow.graph.defaults import get_default_graph, graph_of
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import OPS, Op
 from stillflow.graph.schema import REQUIRED, Arg, Schema
@@ -85,7 +85,7 @@ def _convert(schema: Schema, arg: Arg, value: Any, attrs: dict[str, Any]) -> Ten
     if wanted is not None and value.dtype._base is not wanted:
         source = next((other.name for other in schema.inputs if other.type_attr == arg.type_attr), arg.name)
         because = f" of argument {source!r}" if arg.type_attr and source != arg.name else ""
-        raise TypeError(
+        raise get_default_graph()._mismatch(
             f"Input {arg.name!r} of {schema.name!r} Op has type {value.dtype._base.name} that does not match "
             f"type {wanted.name}{because}."
         )

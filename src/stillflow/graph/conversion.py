@@ -33,9 +33,19 @@ def constant(
     value: Any, dtype: Any = None, shape: Any = None, name: str | None = "Const", verify_shape: bool = False
 ) -> Tensor:
     """A tensor that holds `value`. If `shape` has room for more, the last element fills it."""
+    if isinstance(value, Tensor) and value.graph.is_eager:
+        value = convert(value, dtype and dtypes.as_dtype(dtype))._folded
     if isinstance(value, Operand):
         raise TypeError(f"A constant needs plain values, not {value!r}. Use tf.convert_to_tensor or tf.identity.")
-    return constant_node(*literals.make_array(value, dtype, shape, verify_shape), name)
+    return constant_node(*literals.make_array(_cast_when_eager(value, dtype), dtype, shape, verify_shape), name)
+
+
+def _cast_when_eager(value: Any, dtype: Any) -> Any:
+    """TF: under eager execution an array of numbers takes any numeric type that is asked for."""
+    if dtype is None or not isinstance(value, np.ndarray | np.generic) or not get_default_graph().is_eager:
+        return value
+    wanted = dtypes.as_dtype(dtype).numpy
+    return value.astype(wanted) if {value.dtype.kind, wanted.kind} <= set("iuf") else value
 
 
 def constant_node(array: np.ndarray, dtype: DType, name: str | None) -> Tensor:
@@ -43,6 +53,10 @@ def constant_node(array: np.ndarray, dtype: DType, name: str | None) -> Tensor:
     graph, name = get_default_graph(), name or "Const"
     full_name = name[:-1] if name[-1] == "/" else graph.unique_name(name)
     return graph._create(OPS["Const"], full_name, [], {"value": literals.frozen(array), "dtype": dtype}).outputs[0]
+
+
+def _keeps_its_type(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and get_default_graph().is_eager
 
 
 def convert(
@@ -55,7 +69,7 @@ def convert(
             _by_type[kind] = [function for _, base, function in _CONVERTERS if issubclass(kind, base)]
         for function in _by_type[kind]:
             result: Any = None
-            if dtype is None and hint is not None:
+            if dtype is None and hint is not None and not _keeps_its_type(value):
                 try:
                     result = function(value, dtype=dtypes.as_dtype(hint), name=name, as_ref=as_ref)
                 except (TypeError, ValueError):
@@ -94,7 +108,7 @@ def is_dense_tensor_like(t: Any) -> bool:
 
 
 def _from_literal(value: Any, dtype: DType | None = None, name: str | None = None, as_ref: bool = False) -> Tensor:
-    return constant_node(*literals.to_array(value, dtype and dtype.base_dtype), name)
+    return constant_node(*literals.to_array(_cast_when_eager(value, dtype), dtype and dtype.base_dtype), name)
 
 
 def _from_shape(value: Any, dtype: DType | None = None, name: str | None = None, as_ref: bool = False) -> Tensor:

@@ -11,22 +11,38 @@ from stillflow.graph import stacks
 from stillflow.graph.graph import Graph
 
 _global = Graph()
+_eager: Graph | None = None
 
 
 def get_default_graph() -> Graph:
-    """The graph to which new ops are added in this thread."""
+    """The graph that takes this thread's new ops. Under eager execution, it is the one that runs them."""
     items = stacks.graphs.items
-    return items[-1] if items else _global
+    return items[-1] if items else _eager or _global
+
+
+def building_graph() -> Graph:
+    """The graph to which new ops are added in this thread, or would be without eager execution."""
+    return next((graph for graph in reversed(stacks.graphs.items) if not graph.is_eager), _global)
+
+
+def global_graph() -> Graph:
+    return _global
+
+
+def replace_global_graph_with(eager: Graph | None) -> None:
+    global _eager
+    _eager = eager
 
 
 def reset_default_graph() -> None:
     """Replace the global default graph with an empty one."""
     global _global
-    if stacks.graphs.items and not any(getattr(session, "_interactive", False) for session in stacks.sessions.items):
+    is_interactive = any(getattr(session, "_interactive", False) for session in stacks.sessions.items)
+    if not is_interactive and not all(graph.is_eager for graph in stacks.graphs.items):
         raise AssertionError(
             "reset_default_graph cannot be called inside `with graph.as_default()` or a Session block."
         )
-    stacks.graphs.items.clear()
+    stacks.graphs.items[:] = [graph for graph in stacks.graphs.items if graph.is_eager]
     _global = Graph()
 
 
@@ -38,7 +54,7 @@ def graph_of(values: Iterable[Any]) -> Graph:
     first: Any = None
     for value in values:
         graph = getattr(value, "graph", None)
-        if isinstance(graph, Graph):
+        if isinstance(graph, Graph) and not graph.is_eager:
             if first is not None and graph is not first.graph:
                 raise ValueError(f"{value!r} must be from the same graph as {first!r}.")
             first = value if first is None else first
@@ -134,4 +150,9 @@ def get_all_collection_keys() -> list[str]:
 
 
 def executing_eagerly() -> bool:
-    return False
+    return get_default_graph().is_eager
+
+
+def refuse_when_eager(what: str, instead: str = "") -> None:
+    if executing_eagerly():
+        raise RuntimeError(f"{what} is not supported when eager execution is enabled. {instead}".strip())

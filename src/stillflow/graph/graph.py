@@ -32,6 +32,7 @@ class Graph(Scoped):
     """A set of operations, with collections that name groups of them."""
 
     building_function = False
+    is_eager = False
     _seed_shift: int | None = None
     """TF: a dataset's function has each cond as one node, and its branches as graphs of their own. Seeds follow the
     count of nodes, so in such a function this is what to add to our count."""
@@ -45,6 +46,7 @@ class Graph(Scoped):
         self._last_node: Operation | None = None
         self._collections: dict[Any, list[Any]] = {}
         self._functions: dict[str, Any] = {}
+        self._borrowed: dict[Tensor, Tensor] = {}
         self._unfeedable: set[Tensor] = set()
         self._finalized = False
         self._last_id = 0
@@ -104,16 +106,41 @@ class Graph(Scoped):
 
     def _admit(self, node: Operation) -> None:
         """Give a new node its control inputs, and route its inputs into the cond branch or loop being built."""
-        node._control_inputs = self._control_inputs_for(node)
         context = self._scopes.context
-        for tensor in node._inputs:
+        for place, tensor in enumerate(node._inputs):
             source = tensor.op
-            if source.graph is not self:
+            if source.graph.is_eager:
+                node._inputs[place] = self._borrow(tensor)
+            elif source.graph is not self:
                 raise ValueError(f"{tensor} must be from the same graph as the {node.type} op {node.name!r}.")
             if source._control_flow_context not in (None, context):
                 source._control_flow_context.check_use(tensor, node, context)
+        node._control_inputs = self._control_inputs_for(node)
         if context is not None:
             context.admit(node)
+
+    def _borrow(self, tensor: Any) -> Tensor:
+        """A node for an eager tensor: a constant, or a handle through which any session reaches the same variable."""
+        if tensor not in self._borrowed:
+            with self._scopes.changed(name="", context=None, controls=(), colocated=(), devices=()):
+                name, held = self.unique_name("eager_value"), tensor._value
+                if tensor._folded is not None:
+                    node = self._create(OPS["Const"], name, [], {"value": held, "dtype": tensor.dtype})
+                else:
+                    node = self._create(OPS["Placeholder"], name, [], {"dtype": tensor.dtype, "shape": ()})
+                    vars(node._impl)["preset"] = lambda resources: held
+                    vars(node.outputs[0])["_held_dims"] = inference.held_dims(tensor)
+                    vars(node).update({key: x for key, x in vars(tensor.op).items() if key == "_variable"})
+            self._borrowed[tensor] = node.outputs[0]
+        return self._borrowed[tensor]
+
+    def _next_op_seed(self) -> int:
+        """The seed of a random op that is given none."""
+        return self._last_id + (self._seed_shift or 0)
+
+    def _mismatch(self, message: str) -> Exception:
+        """The error for inputs of different types."""
+        return TypeError(message)
 
     def _insert(self, node: Operation) -> None:
         with self._lock:

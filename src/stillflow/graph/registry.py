@@ -168,6 +168,8 @@ def get_gradient_function(op: Operation) -> Callable[..., Any] | None:
     if not op._inputs:
         return None
     name = op._gradient_type or op.type
+    if callable(name):  # a rule for one eager call, which has no need of a name
+        return name
     if name in _GRADIENTS:
         return _GRADIENTS[name]
     kind = type(op._impl) if name == op.type else OPS.get(name)

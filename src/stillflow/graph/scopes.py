@@ -33,6 +33,8 @@ class Scopes(threading.local):
     colocated: tuple[Operation, ...] = ()
     gradient_overrides: dict[str, str] = {}
     attrs: dict[str, Any] = {}
+    tapes: tuple[Any, ...] = ()
+    variable_store: Any = None  # for `get_variable` under eager execution
 
     @contextlib.contextmanager
     def changed(self, **values: Any) -> Iterator[None]:
@@ -114,6 +116,7 @@ class Scoped:
             return self._scopes.changed(controls=(), context=None)
         graph: Any = self
         items = [item if isinstance(item, str | bytes | Tensor) else as_operation(item) for item in control_inputs]
+        items = [item for item in items if isinstance(item, str | bytes) or not item.graph.is_eager]
         current = {node for block in self._scopes.controls for node in block.inputs}
         nodes = dict.fromkeys(as_operation(graph.as_graph_element(item)) for item in items)
         block = _ControlBlock([node for node in nodes if node not in current], set())

@@ -80,7 +80,9 @@ def fold(tensor: Tensor) -> np.ndarray | None:
 
 def _is_visible(tensor: Tensor) -> bool:
     node = tensor.op
-    return node.type in _VISIBLE and (node._impl.shape_only or all(map(_is_visible, node._inputs)))
+    return node.graph.is_eager or (
+        node.type in _VISIBLE and (node._impl.shape_only or all(map(_is_visible, node._inputs)))
+    )
 
 
 def constant_value(tensor: Any, partial: bool = False) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 from stillflow.base import nest, shapes
 from stillflow.graph.authoring import *
+from stillflow.graph.defaults import refuse_when_eager
 
 
 class Forward(Op):
@@ -117,6 +118,7 @@ def no_op(name: str | None = None) -> Operation:
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
     """A tensor whose value is fed to each run."""
+    refuse_when_eager("tf.placeholder()")
     return raw.Placeholder(dtype=dtype, shape=shape, name=name)
 
 

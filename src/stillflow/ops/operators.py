@@ -27,7 +27,9 @@ def _define(op_name: str, build: Callable[..., Any]) -> None:
     def forward(x: Any, y: Any) -> Any:
         x = convert(x)
         with name_scope(None, op_name, [x, y]) as scope:
-            if not isinstance(y, Tensor | SparseTensor):
+            if x.graph.is_eager and isinstance(y, np.ndarray | np.generic):
+                y = convert(y, x.dtype.base_dtype, "y")
+            elif not isinstance(y, Tensor | SparseTensor):
                 try:
                     y = convert(y, name="y", hint=x.dtype.base_dtype)
                 except TypeError:

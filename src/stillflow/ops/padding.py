@@ -108,6 +108,8 @@ def pad(
         result = raw.Pad(tensor, paddings, name=name)
     else:
         result = raw.PadV2(tensor, paddings, constant_values, name=name)
+    if result.graph.is_eager:
+        return result
     dims, widths = result.op.inputs[0]._dims, constant_value(result.op.inputs[1], partial=True)
     if dims is not None and widths is not None and widths.ndim == 2:
         result.set_shape([known(lambda *sizes: sum(sizes), n, *both) for n, both in zip(dims, widths.tolist())])

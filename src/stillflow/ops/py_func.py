@@ -78,7 +78,8 @@ def py_func(func: Callable[..., Any], inp: Any, Tout: Any, stateful: bool = True
     graph = (result[0] if isinstance(result, list) else result).graph
     while graph.building_function:
         graph = graph.outer_graph
-    vars(graph).setdefault("_python_functions", []).append(held)
+    if not get_default_graph().is_eager:
+        vars(graph).setdefault("_python_functions", []).append(held)
     return result if several else result[0]
 
 

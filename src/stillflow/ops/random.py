@@ -25,8 +25,8 @@ def get_seed(op_seed: int | None) -> tuple[Any, Any]:
     graph = get_default_graph()
     if graph.seed is None and op_seed is None:
         return None, None
-    count = graph._last_id + (graph._seed_shift or 0)
-    pair = _DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed, count if op_seed is None else op_seed
+    op_seed = graph._next_op_seed() if op_seed is None else op_seed
+    pair = _DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed, op_seed
     first, second = (seed % _SEED_LIMIT for seed in pair)
     return (first, second) if first or second else (0, _SEED_LIMIT)
 

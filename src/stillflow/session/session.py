@@ -13,7 +13,7 @@ from stillflow.base import nest
 from stillflow.base.errors import InternalError, InvalidArgumentError, OpError
 from stillflow.cluster import servers
 from stillflow.graph import stacks
-from stillflow.graph.defaults import get_default_graph
+from stillflow.graph.defaults import building_graph
 from stillflow.graph.graph import Graph
 from stillflow.runtime.placement import Placer
 from stillflow.runtime.runner import Runner
@@ -47,7 +47,7 @@ class BaseSession(SessionInterface):
             raise TypeError(f"target must be a string, but got {type(target)}. A config or a graph goes by keyword.")
         if config is not None and type(config).__name__ != "ConfigProto":
             raise TypeError(f"config must be a tf.ConfigProto, but got {type(config)}")
-        self._graph, self._target, self._config = graph or get_default_graph(), os.fsdecode(target or ""), config
+        self._graph, self._target, self._config = graph or building_graph(), os.fsdecode(target or ""), config
         self._timeout = config.operation_timeout_in_ms / 1000 if config else 0
         self._runner = (
             servers.runner_for(self._target, config)

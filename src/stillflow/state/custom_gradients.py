@@ -11,6 +11,7 @@ from typing import Any
 from stillflow.base import nest
 from stillflow.flow.backpropagation import carries_gradient
 from stillflow.flow.gradients import gradients
+from stillflow.flow.tapes import GradientTape
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import control_dependencies, get_default_graph
@@ -40,14 +41,18 @@ def _takes_variables(function: Callable[..., Any]) -> bool:
 
 
 def _call(f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    arguments, scope = [convert(x) for x in args], get_variable_scope()
+    arguments, scope, graph = [convert(x) for x in args], get_variable_scope(), get_default_graph()
     before = {*scope.global_variables(), *scope.local_variables()}
-    result, gradient = f(*arguments)
+    with GradientTape() as tape:
+        result, gradient = f(*(args if graph.is_eager else arguments))
     for variable in (*scope.global_variables(), *scope.local_variables()):
         if variable not in before and not variable._is_resource:
             raise TypeError(f"A function with a custom gradient made {variable.name}, which needs use_resource=True.")
     results = nest.flatten(result)
-    variables = _trainable_variables_behind(results, arguments)
+    if graph.is_eager:
+        variables = [x for x in tape.watched_variables() if not any(x is given for given in args)]
+    else:
+        variables = _trainable_variables_behind(results, arguments)
     if variables and not _takes_variables(gradient):
         raise TypeError(
             f"The function uses the variables {[x.name for x in variables]}, so its custom gradient must take a "
@@ -65,6 +70,9 @@ def _call(f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         return [None] * len(results) + nest.flatten(dxs) + list(for_variables)
 
     # The arguments and variables pass through the node too, so that the rule can hand each its gradient.
+    if graph.is_eager:
+        with graph._scopes.changed(gradient_overrides={"IdentityN": rule}):
+            return nest.pack_sequence_as(result, raw.IdentityN([*results, *arguments, *variables])[: len(results)])
     name = f"CustomGradient-{next(_numbers)}"
     RegisterGradient(name)(rule)
     for x in results:
@@ -85,9 +93,9 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(f)
     def decorated(*args: Any, **kwargs: Any) -> Any:
-        if kwargs:
+        if kwargs and not get_default_graph().is_eager:
             raise ValueError(f"A function with a custom gradient takes no keyword arguments, but got {list(kwargs)}.")
-        return _call(f, args)
+        return _call(functools.partial(f, **kwargs), args)
 
     return decorated
 
@@ -106,9 +114,11 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
 
     def forward(*args: Tensor) -> tuple[Any, Callable[..., Any]]:
         def gradient(*dys: Any, variables: Any = None) -> Any:
-            with control_dependencies([dy for dy in dys if dy is not None]):
+            with control_dependencies([dy for dy in dys if dy is not None]), GradientTape() as tape:
                 inputs = [raw.Identity(x) for x in args]
-                dxs = gradients(nest.flatten(f(*inputs)), [*inputs, *(variables or ())], dys)
+                tape.watch(sources := [*inputs, *(variables or ())])
+                results = nest.flatten(f(*inputs))
+                dxs = (tape.gradient if get_default_graph().is_eager else gradients)(results, sources, dys)
             return dxs if variables is None else (dxs[: len(args)], dxs[len(args) :])
 
         return f(*args), gradient

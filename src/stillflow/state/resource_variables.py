@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+import numpy as np
+
 from stillflow.base import shapes
 from stillflow.base.dtypes import DType
 from stillflow.base.shapes import Dims, TensorShape
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import colocate_with, control_dependencies, device, name_scope
+from stillflow.graph.defaults import colocate_with, control_dependencies, device, get_default_graph, name_scope
 from stillflow.graph.inference import held_dims
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import OPS
@@ -27,6 +29,10 @@ class ResourceVariable(Variable):
 
     def _build(self, scope: str, dims: Dims, validate_shape: bool) -> None:
         self._node = raw.VarHandleOp(shape=dims, dtype=self._initial_value.dtype, shared_name=scope[:-1], name=scope)
+        if self.graph.is_eager:
+            raw.AssignVariableOp(self._node, self._initial_value)
+            self._initial_value = self._initializer_op = None  # type: ignore[assignment]
+            return
         with name_scope("IsInitialized"):
             self.is_initialized()
         with name_scope("Assign") as name, colocate_with(None, True), device(self.device):
@@ -57,7 +63,32 @@ class ResourceVariable(Variable):
         self._node._held_dims = shapes.merge(held_dims(self._node), shapes.as_dims(shape))  # type: ignore[attr-defined]
 
     def _as_graph_element(self) -> Tensor:
-        return self._snapshot
+        return self.value() if self.graph.is_eager else self._snapshot
+
+    def numpy(self) -> Any:
+        """The value now, under eager execution."""
+        if not self.graph.is_eager:
+            raise NotImplementedError("numpy() is only available when eager execution is enabled.")
+        with self.graph.as_default():
+            return self._read().numpy()  # type: ignore[attr-defined]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if self.graph.is_eager:
+            return np.asarray(self.numpy(), dtype)
+        holder = np.empty((), object)
+        holder[()] = self
+        return holder
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy()) if self.graph.is_eager else True
+
+    def __deepcopy__(self, memo: Any) -> ResourceVariable:
+        if not self.graph.is_eager:
+            raise NotImplementedError("A variable can be copied only when eager execution is enabled.")
+        return ResourceVariable(self.value(), self.trainable, name=self._shared_name + "/", constraint=self.constraint)
 
     def _read(self) -> Tensor:
         with colocate_with(None, True), device(self.device):
@@ -107,11 +138,16 @@ class _Written(ResourceVariable):
 
     def __init__(self, variable: ResourceVariable, write: Operation) -> None:
         vars(self).update(vars(variable), _write=write, _cached=None)
-        self._snapshot = self._read()
+        if not get_default_graph().is_eager:
+            self._snapshot = self._read()
 
     @property
     def name(self) -> str:
         return self.op.name
+
+    @property
+    def graph(self) -> Any:
+        return self.op.graph
 
     @property
     def op(self) -> Operation:

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from stillflow.graph.defaults import get_collection, get_collection_ref
+from stillflow.graph.defaults import get_collection, get_collection_ref, get_default_graph
 from stillflow.graph.keys import GraphKeys
 from stillflow.state.variable_scopes import VariableScope, pure_variable_scope, unique_scope_name, variable_scope
+from stillflow.state.variable_store import EagerVariableStore
 
 
 class Template:
@@ -24,6 +25,7 @@ class Template:
             raise ValueError("A template needs a name.")
         self._name, self._func, self._unique_name, self._custom_getter = name, func, unique_name, custom_getter
         self._variable_scope: VariableScope | None = None
+        self._eager_store = EagerVariableStore(get_default_graph()._scopes.variable_store)
         self._first_call, self._variables_created = True, False
         if create_scope_now:
             with pure_variable_scope(unique_name or unique_scope_name(name), custom_getter=custom_getter) as scope:
@@ -34,7 +36,7 @@ class Template:
             block = variable_scope(self._variable_scope, reuse=not self._first_call)
         else:
             block = variable_scope(self._unique_name, self._name, custom_getter=self._custom_getter)
-        with block as scope:
+        with block as scope, self._eager_store.as_default():
             self._variable_scope = self._variable_scope or scope
             return (self._call_first if self._first_call else self._call_again)(*args, **kwargs)
 

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from stillflow.base import dtypes, releases
 from stillflow.base.dtypes import DType
 from stillflow.base.shapes import TensorShape, as_shape
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import add_to_collection, colocate_with, get_default_graph, init_scope, name_scope
+from stillflow.graph.defaults import (
+    add_to_collection,
+    colocate_with,
+    executing_eagerly,
+    get_default_graph,
+    init_scope,
+    name_scope,
+)
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor
 from stillflow.ops import slicing
@@ -57,6 +66,8 @@ class VariableStore:
         """The variable of this full name. `reuse` is True, False, or AUTO_REUSE or None for either."""
         request = {key: value for key, value in locals().items() if key not in ("self", "custom_getter")}
         request["dtype"] = getattr(dtype, "base_dtype", dtype)
+        if executing_eagerly():
+            request["reuse"] = AUTO_REUSE
         if trainable is None:
             request["trainable"] = synchronization is not VariableSynchronization.ON_READ
         if custom_getter is None:
@@ -118,7 +129,7 @@ class VariableStore:
             start, start_type = _deferred_value(name, initializer, shape, dtype, partition_info)
         use_resource = Variable._resource_by_default if use_resource is None else use_resource
         variable = self._vars[name] = Variable(start, name=name, dtype=start_type, use_resource=use_resource, **options)
-        if regularizer:
+        if regularizer and not variable.graph.is_eager:
             with colocate_with(variable), name_scope(f"{name}/Regularizer/"), init_scope():
                 if (loss := regularizer(variable)) is not None:
                     add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
@@ -161,10 +172,39 @@ class VariableStore:
 
 
 def default_store() -> VariableStore:
-    stores = get_default_graph().get_collection_ref(STORE_KEY)
+    """Under eager execution there is none unless one is opened, so each variable is new."""
+    graph = get_default_graph()
+    if graph.is_eager:
+        return graph._scopes.variable_store or VariableStore()
+    stores = graph.get_collection_ref(STORE_KEY)
     if not stores:
         stores.append(VariableStore())
     return stores[0]
+
+
+class EagerVariableStore:
+    """Lets `get_variable` find its variables again under eager execution."""
+
+    def __init__(self, store: VariableStore | None = None) -> None:
+        self._store = store or VariableStore()
+
+    def as_default(self) -> AbstractContextManager[None]:
+        return get_default_graph()._scopes.changed(variable_store=self._store)
+
+    def variables(self) -> list[Any]:
+        return sorted(self._store._vars.values(), key=lambda variable: variable.name)
+
+    def trainable_variables(self) -> list[Any]:
+        return [variable for variable in self.variables() if variable.trainable]
+
+    def non_trainable_variables(self) -> list[Any]:
+        return [variable for variable in self.variables() if not variable.trainable]
+
+    def copy(self) -> EagerVariableStore:
+        """A store of new variables with the same names and values."""
+        other = EagerVariableStore()
+        other._store._vars = copy.deepcopy(self._store._vars)
+        return other
 
 
 def _takes(function: Callable[..., Any], keyword: str) -> bool:

@@ -16,7 +16,7 @@ from stillflow.base.shapes import TensorShape
 from stillflow.flow.conds import cond
 from stillflow.graph import stacks
 from stillflow.graph.conversion import convert_to_tensor, register_tensor_conversion_function
-from stillflow.graph.defaults import get_default_graph, init_scope, name_scope
+from stillflow.graph.defaults import executing_eagerly, get_default_graph, init_scope, name_scope
 from stillflow.graph.graph import Graph
 from stillflow.graph.keys import GraphKeys, prepend_name_scope, register_proto_function, strip_name_scope
 from stillflow.graph.operation import Operation
@@ -83,6 +83,8 @@ class _Dispatch(type):
 def _create(use_resource: bool | None = None, **options: Any) -> Variable:
     if options.get("variable_def") is not None:
         use_resource = options["variable_def"].is_resource
+    with init_scope():
+        use_resource = executing_eagerly() or use_resource
     for store in get_default_graph().get_collection(SCOPE_STORE_KEY) if use_resource is None else ():
         use_resource = store.current_scope.use_resource
     return Variable._kinds[Variable._resource_by_default if use_resource is None else bool(use_resource)](**options)
@@ -172,7 +174,10 @@ class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
             unfixed = not validate_shape and not self._is_resource
             self._build(scope, shapes.as_dims(shape) if shape is not None or unfixed else value._dims, validate_shape)
             self._node.op._variable = self  # type: ignore[attr-defined]
-            self.graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * bool(self._trainable), self)
+            keys += [GraphKeys.TRAINABLE_VARIABLES] * bool(self._trainable)
+            if self.graph.is_eager and self.graph._scopes.variable_store is None:
+                keys = [key for key in keys if key == GraphKeys.GLOBAL_STEP]
+            self.graph.add_to_collections(keys, self)
 
     def __init_subclass__(cls) -> None:
         if "_is_resource" in vars(cls):
@@ -305,6 +310,8 @@ class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
 
     def initialized_value(self) -> Tensor:
         """The variable's value if it has one, else its initial value: for initialising other variables."""
+        if self.graph.is_eager:
+            return self.read_value()
         with init_scope():
             return cond(self.is_initialized(), self.read_value, lambda: self.initial_value)
 
@@ -337,7 +344,9 @@ class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
         raise TypeError("'Variable' object is not iterable.")
 
     def __repr__(self) -> str:
-        return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+        now = self.graph.is_eager and executing_eagerly()
+        contents = f", numpy={self.value()._text(repr)}" if now else ""  # type: ignore[attr-defined]
+        return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}{contents}>"
 
 
 def _convert(variable: Variable, dtype: DType | None = None, name: str | None = None, as_ref: bool = False) -> Tensor:

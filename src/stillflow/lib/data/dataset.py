@@ -12,7 +12,14 @@ from stillflow.flow.conds import assert_that
 from stillflow.graph.building import raw
 from stillflow.graph.composites import SparseTensor, is_sparse
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import colocate_with, control_dependencies, get_default_graph, name_scope
+from stillflow.graph.defaults import (
+    colocate_with,
+    control_dependencies,
+    executing_eagerly,
+    get_default_graph,
+    name_scope,
+    refuse_when_eager,
+)
 from stillflow.graph.operation import Operation
 from stillflow.graph.static_values import constant_value_as_shape
 from stillflow.graph.tensor import Tensor, TensorLike
@@ -20,7 +27,7 @@ from stillflow.lib.data import arguments, specs, structures
 from stillflow.lib.data.arguments import flag, integers
 from stillflow.lib.data.functions import Traced, self_contained, settled
 from stillflow.lib.data.generators import Generators
-from stillflow.lib.data.iterators import Iterator
+from stillflow.lib.data.iterators import EagerIterator, Iterator
 from stillflow.lib.data.options import Options, rewrites
 from stillflow.ops.data.streams import AUTOTUNE
 from stillflow.ops.reshaping import shape as shape_of
@@ -43,7 +50,11 @@ class Dataset(specs.HasElements):
         return f"<Dataset shapes: {shapes}, types: {repr(self.output_types).replace(chr(39), '')}>"
 
     def __iter__(self) -> Any:
-        raise RuntimeError("A Dataset cannot be iterated over in a graph. Make an iterator, and run its get_next().")
+        if not executing_eagerly():
+            raise RuntimeError(
+                "A Dataset cannot be iterated over in a graph. Make an iterator, and run its get_next()."
+            )
+        return EagerIterator(self)
 
     def _then(self, op_type: str, *inputs: Any, spec: Any = None, **attrs: Any) -> Dataset:
         """The dataset that an op makes of this one. Its elements keep their type unless `spec` is given."""
@@ -277,6 +288,7 @@ class Dataset(specs.HasElements):
 
     def make_initializable_iterator(self, shared_name: str | None = None) -> Iterator:
         """An iterator that starts from the beginning each time that its `initializer` runs."""
+        refuse_when_eager("dataset.make_initializable_iterator", "Iterate over the dataset itself.")
         self._check_graph()
         variant = self._finished()._variant_tensor
         handle = raw.IteratorV2(shared_name=shared_name or "", container="", **specs.flat_attrs(self.element_spec))
@@ -286,6 +298,8 @@ class Dataset(specs.HasElements):
 
     def make_one_shot_iterator(self) -> Iterator:
         """An iterator that needs no initializer. The dataset must not depend on placeholders, variables or tables."""
+        if executing_eagerly():
+            return EagerIterator(self)
         self._check_graph()
         factory = self_contained(
             self._variant_tensor,

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from stillflow.base import dtypes
+from stillflow.base.errors import OutOfRangeError
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import colocate_with, name_scope
+from stillflow.graph.defaults import colocate_with, executing_eagerly, name_scope
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor, TensorLike
 from stillflow.lib.data import specs, structures
@@ -65,6 +66,28 @@ class Iterator(specs.HasElements):
 
     def string_handle(self, name: str | None = None) -> Tensor:
         return self._string_handle if name is None else raw.IteratorToStringHandle(self._iterator_resource, name=name)
+
+
+class EagerIterator(Iterator):
+    """A Python iterator over a dataset's elements, under eager execution."""
+
+    def __init__(self, dataset: Any) -> None:
+        if not executing_eagerly():
+            raise RuntimeError("This iterator needs eager execution. Use make_one_shot_iterator() in a graph.")
+        self.element_spec, self._initializer = dataset.element_spec, None
+        self._iterator_resource = raw.IteratorV2(shared_name="", container="", **specs.flat_attrs(self.element_spec))
+        raw.MakeIterator(dataset._finished()._variant_tensor, self._iterator_resource)
+
+    def __iter__(self) -> EagerIterator:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return self.get_next()
+        except OutOfRangeError:
+            raise StopIteration from None
+
+    next = __next__
 
 
 class Optional:

@@ -112,7 +112,7 @@ class QueueBase:
 
     def _dequeue(self, kind: str, name: str | None, *count: Any) -> Any:
         tensors = self._build(f"Queue{kind}", *count, component_types=self._dtypes, name=name or f"{self._name}_{kind}")
-        size = constant_value(tensors[0].op.inputs[1]) if kind == "DequeueMany" else None
+        size = constant_value(tensors[0].op.inputs[1]) if tensors[0].op.type.startswith("QueueDequeueMany") else None
         for tensor, shape in zip(tensors, self._shapes):
             tensor.set_shape(TensorShape([size] * len(count)).concatenate(shape))
         if self._names:

@@ -10,7 +10,14 @@ from typing import Any
 
 from stillflow.base import nest
 from stillflow.graph.conversion import is_tensor
-from stillflow.graph.defaults import get_collection, get_collection_ref, graph_of, init_scope, name_scope
+from stillflow.graph.defaults import (
+    executing_eagerly,
+    get_collection,
+    get_collection_ref,
+    graph_of,
+    init_scope,
+    name_scope,
+)
 from stillflow.graph.graph import Graph
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.operation import Operation
@@ -30,7 +37,7 @@ def _parts(variable: Any) -> list[Any]:
 
 
 def _collect(key: str, items: list[Any]) -> None:
-    if items:
+    if items and not executing_eagerly():
         known = set(get_collection(key))
         get_collection_ref(key).extend(item for item in dict.fromkeys(items) if item not in known)
 
@@ -118,7 +125,9 @@ class Layer(base.Layer):
                 if regularizer and set(_parts(variable)).isdisjoint(everything[:known]):
                     self._regularize_weight(name, variable, identifiers.regularizer(regularizer))
         is_listed = bool(self._trainable_weights) and self._trainable_weights[-1] is variable
-        if is_listed and self.trainable and not any(x is _parts(variable)[0] for x in reversed(trained)):
+        first = _parts(variable)[0]
+        is_trained = first.trainable if first.graph.is_eager else any(x is first for x in reversed(trained))
+        if is_listed and self.trainable and not is_trained:
             self._non_trainable_weights.append(self._trainable_weights.pop())  # a custom getter has the last word
         return variable
 

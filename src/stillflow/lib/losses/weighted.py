@@ -8,6 +8,7 @@ from stillflow.graph.conversion import constant, convert
 from stillflow.graph.defaults import (
     add_to_collection,
     control_dependencies,
+    executing_eagerly,
     get_collection,
     get_default_graph,
     name_scope,
@@ -50,7 +51,7 @@ class Reduction:
 
 
 def add_loss(loss: Tensor, loss_collection: str | None = GraphKeys.LOSSES) -> None:
-    if loss_collection:
+    if loss_collection and not executing_eagerly():
         add_to_collection(loss_collection, loss)
 
 

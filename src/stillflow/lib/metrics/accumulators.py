@@ -8,7 +8,7 @@ from typing import Any
 from stillflow.base.dtypes import DType
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import add_to_collections
+from stillflow.graph.defaults import add_to_collections, refuse_when_eager
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor, TensorLike
 from stillflow.lib.losses.weights import (
@@ -30,6 +30,7 @@ Metric = tuple[Any, Any]
 
 def metric_variable(shape: Any, dtype: DType, validate_shape: bool = True, name: str | None = None) -> Any:
     """A local variable that starts at zero."""
+    refuse_when_eager("tf.metrics", "Use tf.contrib.eager.metrics or tf.keras.metrics.")
     keys = [GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES]
     return Variable(lambda: zeros(shape, dtype), False, keys, validate_shape, name=name)
 

@@ -1,28 +1,30 @@
-"""tf.train.Checkpoint and CheckpointManager, for graphs."""
+"""tf.train.Checkpoint and CheckpointManager."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import time
+import weakref
 from typing import Any
 
 from stillflow.base import dtypes, files
 from stillflow.formats import checkpoints, state_files
 from stillflow.graph import stacks
-from stillflow.graph.defaults import get_default_graph, init_scope, name_scope
+from stillflow.graph.defaults import executing_eagerly, get_default_graph, init_scope, name_scope
 from stillflow.graph.graph import Graph
 from stillflow.lib.saving import object_graphs
 from stillflow.lib.saving.builders import BulkSaverBuilder
 from stillflow.lib.saving.saveables import SaveableObject, SaveSpec, saveable_objects_for_op
 from stillflow.lib.saving.saver import Saver
 from stillflow.ops.identity import placeholder
+from stillflow.session.eager import eager_graph, eager_mode
+from stillflow.session.session import Session
 from stillflow.state.resource_variables import ResourceVariable
 from stillflow.state.variables import Variable
 
-
-def _session(session: Any) -> Any:
-    return stacks.session_for(session.graph if session else get_default_graph(), session, "use a checkpoint")
+_TRIES = 8
 
 
 class _Nodes:
@@ -32,6 +34,16 @@ class _Nodes:
         self.writers: dict[Any, Any] = {}
         self.savers: dict[Any, Saver] = {}
         self.increment: Any = None
+
+    @functools.cached_property
+    def _own_session(self) -> Session:
+        return Session(graph=Graph())
+
+    def session(self, given: Any) -> Any:
+        """Under eager execution it is one of our own, whose nodes reach the eager variables themselves."""
+        if executing_eagerly():
+            return self._own_session
+        return stacks.session_for(given.graph if given else get_default_graph(), given, "use a checkpoint")
 
     def writer(self, variables: dict[str, Variable]) -> tuple[Any, Any, Any]:
         """The op, and the placeholders of its prefix and of the description of the objects."""
@@ -77,17 +89,21 @@ class Checkpoint(object_graphs.Trackable):
         return vars(self)["save_counter"], is_new
 
     def _count(self, session: Any) -> int:
-        counter = self.save_counter
-        if self._nodes.increment is None:
-            with init_scope():
-                self._nodes.increment = counter.is_initialized(), counter.assign_add(1)
+        if executing_eagerly():
+            return int(self.save_counter.assign_add(1))
+        session = self._nodes.session(session)
+        with session.graph.as_default(), init_scope():
+            counter = self.save_counter
+            self._nodes.increment = self._nodes.increment or (counter.is_initialized(), counter.assign_add(1))
         if not session.run(self._nodes.increment[0]):
             session.run(counter.initializer)
         return int(session.run(self._nodes.increment[1]))
 
     def write(self, file_prefix: Any, session: Any = None) -> str:
         """Write a checkpoint at exactly this prefix, and no state file."""
-        session, path = _session(session), os.fsdecode(file_prefix)
+        for status in [x.__self__ for x in eager_graph().on_use]:  # type: ignore[attr-defined]
+            status._restore_new()
+        session, path = self._nodes.session(session), os.fsdecode(file_prefix)
         with session.graph.as_default():
             objects = object_graphs.ObjectGraph(self, session.graph)
             save, prefix, described = self._nodes.writer(objects.variables)
@@ -97,16 +113,20 @@ class Checkpoint(object_graphs.Trackable):
 
     def save(self, file_prefix: Any, session: Any = None) -> str:
         """Write a checkpoint whose name ends in the new `save_counter`, and make it the folder's latest."""
-        session = _session(session)
-        with session.graph.as_default():
-            path = self.write(f"{os.fsdecode(file_prefix)}-{self._count(session)}", session)
+        path = self.write(f"{os.fsdecode(file_prefix)}-{self._count(session)}", session)
         state_files.update_checkpoint_state_internal(os.path.dirname(path), path, save_relative_paths=True)
         return path
 
     def restore(self, save_path: Any) -> LoadStatus:
-        """Nothing is restored until the result's `run_restore_ops` or `initialize_or_restore` is called."""
+        """In a graph, nothing is restored until the result's `run_restore_ops` or `initialize_or_restore` is called.
+
+        Under eager execution it happens now, and for variables that the objects get later, before their first use.
+        """
         status = LoadStatus(self, None if save_path is None else checkpoints.prefix_of(files.as_path(save_path)))
         self._counter()
+        if executing_eagerly() and save_path is not None:
+            eager_graph().on_use.append(status._before_use)
+            status._restore_new()
         return status
 
 
@@ -116,6 +136,8 @@ class LoadStatus:
     def __init__(self, root: Checkpoint, path: str | None) -> None:
         self._root, self._path, self._graph = root, path, get_default_graph()
         self._stored, self._keys = None, list[str]()
+        self._restored: set[str] = set()
+        self._uses: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         if path is not None:
             with contextlib.closing(checkpoints.open_reader(path)) as reader:
                 self._stored = checkpoints.object_graph(reader)
@@ -128,6 +150,29 @@ class LoadStatus:
         matched = objects.match(self._stored) if self._stored else {k: named[k] for k in self._keys if k in named}
         found = set(matched.values())
         return matched, [variable for variable in objects.variables.values() if variable not in found]
+
+    def _before_use(self, handle: Any) -> None:
+        """A variable may be used a few times before it is attached to one of the objects."""
+        if hasattr(handle.op, "_variable") and (uses := self._uses.get(handle, 0)) < _TRIES:
+            self._uses[handle] = uses + 1
+            self._restore_new()
+
+    def _restore_new(self) -> None:
+        watchers = eager_graph().on_use
+        if self._before_use not in watchers:
+            return
+        before, watchers[:] = list(watchers), []
+        try:
+            new = {key: x for key, x in self._match(self._graph)[0].items() if key not in self._restored}
+            with eager_mode():
+                Saver(new, allow_empty=True).restore(None, self._path) if new else None
+            self._restored.update(new)
+            self._uses.update({variable.handle: _TRIES for variable in new.values()})  # type: ignore[attr-defined]
+        except BaseException:
+            self._restored.update(self._keys)
+            raise
+        finally:
+            watchers[:] = [x for x in before if x != self._before_use or not self._restored.issuperset(self._keys)]
 
     def assert_nontrivial_match(self) -> LoadStatus:
         if not self._match(self._graph)[0].keys() - {"save_counter/.ATTRIBUTES/VARIABLE_VALUE"}:
@@ -155,7 +200,9 @@ class LoadStatus:
     def run_restore_ops(self, session: Any = None) -> None:
         if self._path is None:
             raise AssertionError("There is no checkpoint, so there is nothing to restore.")
-        session = _session(session)
+        if executing_eagerly():
+            return self._restore_new()
+        session = self._root._nodes.session(session)
         with session.graph.as_default():
             matched, others = self._match(session.graph)
             if not self._stored:  # a Saver's checkpoint must have every variable
@@ -164,7 +211,9 @@ class LoadStatus:
 
     def initialize_or_restore(self, session: Any = None) -> None:
         """Restore what the checkpoint has, and initialise the other variables of the objects."""
-        session = _session(session)
+        if executing_eagerly():
+            return self._restore_new()
+        session = self._root._nodes.session(session)
         if self._path is not None:
             self.run_restore_ops(session)
         session.run([variable.initializer for variable in self._match(session.graph)[1]])
@@ -212,10 +261,10 @@ class CheckpointManager:
 
     def save(self, checkpoint_number: Any = None) -> str:
         """Write a checkpoint under the given number, or by default the next of `save_counter`."""
-        session = _session(None)
-        number = self._checkpoint._count(session)
+        number = self._checkpoint._count(None)
         if checkpoint_number is not None:
-            number = session.run(checkpoint_number) if hasattr(checkpoint_number, "graph") else checkpoint_number
+            is_symbolic = hasattr(checkpoint_number, "graph") and not executing_eagerly()
+            number = checkpoint_number.eval() if is_symbolic else checkpoint_number
         path = self._checkpoint.write(f"{os.path.join(self._directory, self._name)}-{int(number)}")
         self._kept = {x: at for x, at in self._kept.items() if not checkpoints.is_same(x, path)} | {path: time.time()}
         self._latest, expired = path, self._expire()

@@ -38,7 +38,9 @@ def _candidates(owner: Any, graph: Any) -> Iterator[tuple[Any, Any]]:
     elif isinstance(owner, dict):
         yield from sorted(owner.items(), key=lambda item: str(item[0]))
     elif isinstance(owner, Optimizer):
-        yield from sorted((name, x) for (name, _), x in owner._non_slot_dict.items() if x.graph is graph)
+        yield from sorted(
+            (name, x) for (name, _), x in owner._non_slot_dict.items() if x.graph is graph or x.graph.is_eager
+        )
     elif isinstance(owner, Template):
         named = {x.op.name.removeprefix(owner.variable_scope_name or ""): x for x in owner.global_variables}
         # An optimizer's slots lie in the template's scope too, under their variable's name.

@@ -13,12 +13,12 @@ from stillflow import proto
 from stillflow.base import files, logs
 from stillflow.base.errors import FailedPreconditionError, NotFoundError, OpError
 from stillflow.formats import checkpoints, state_files
-from stillflow.graph.defaults import get_default_graph
+from stillflow.graph.defaults import executing_eagerly, get_default_graph
 from stillflow.graph.graph import Graph
 from stillflow.graph.keys import GraphKeys, prepend_name_scope, register_proto_function, strip_name_scope
 from stillflow.lib.saving import meta_graphs, restore_needs, saveables
 from stillflow.lib.saving.builders import V2, BulkSaverBuilder
-from stillflow.session.session import SessionInterface
+from stillflow.session.session import Session, SessionInterface
 
 SAVE_WATCHERS: list[Callable[[Saver, Any], None]] = []
 """Each is called as `watcher(saver, session)` after a checkpoint has been written."""
@@ -58,7 +58,14 @@ class Saver:
         self._save_relative_paths, self.saver_def = save_relative_paths, saver_def
         self._is_built = self._is_empty = False
         self._last_checkpoints: list[tuple[str, float]] = []
-        if not defer_build:
+        self._own_session: Any = None
+        if executing_eagerly():
+            if var_list is None:
+                raise RuntimeError("When eager execution is enabled, `var_list` must name the variables to save.")
+            self._own_session = Session(graph=Graph())  # whose nodes reach the eager variables themselves
+            with self._own_session.graph.as_default():
+                self.build()
+        elif not defer_build:
             self.build()
 
     def build(self) -> None:
@@ -140,6 +147,9 @@ class Saver:
         latest_filename, path = latest_filename or "checkpoint", os.fsdecode(save_path)
         if os.path.dirname(latest_filename):
             raise ValueError(f"latest_filename must be a bare file name, not {latest_filename!r}")
+        if self._own_session:
+            sess, write_meta_graph = self._own_session, False
+            global_step = global_step if global_step is None else int(global_step)
         if not issubclass(type(sess), SessionInterface):
             raise TypeError(f"sess must be a Session, not {sess!r}")
         folder = os.path.dirname(path)
@@ -207,6 +217,7 @@ class Saver:
                 f"The passed save_path is not a valid checkpoint: {path}.{checkpoints.others_beside(path)}"
             )
         logs.info("Restoring parameters from %s", path)
+        sess = self._own_session or sess
         restore = sess.graph.as_graph_element(self.saver_def.restore_op_name)
         filename = sess.graph.as_graph_element(self.saver_def.filename_tensor_name)
         with contextlib.closing(checkpoints.open_reader(path)) as reader:

@@ -11,7 +11,7 @@ from stillflow import proto
 from stillflow.base import dtypes, logs
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import get_collection, name_scope
+from stillflow.graph.defaults import get_collection, name_scope, refuse_when_eager
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor, TensorLike
 
@@ -37,7 +37,7 @@ def summary_scope(
 
 
 def collect(val: Tensor, collections: Keys, default_collections: Iterable[str] = (GraphKeys.SUMMARIES,)) -> Tensor:
-    for key in default_collections if collections is None else collections:
+    for key in () if val.graph.is_eager else default_collections if collections is None else collections:
         val.graph.add_to_collection(key, val)
     return val
 
@@ -110,6 +110,7 @@ def merge(inputs: Sequence[TensorLike], collections: Keys = None, name: str | No
 
 def merge_all(key: str = GraphKeys.SUMMARIES, scope: str | None = None, name: str | None = None) -> Tensor | None:
     """The merge of a collection of summaries, or None if it is empty."""
+    refuse_when_eager("Merging tf.summary ops", "Use tf.contrib.summary instead.")
     summaries = get_collection(key, scope)
     return merge(summaries, name=name) if summaries else None
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from stillflow import proto
 from stillflow.base import releases
 from stillflow.formats.events import EventFileWriter
-from stillflow.graph.defaults import get_default_graph
+from stillflow.graph.defaults import get_default_graph, refuse_when_eager
 from stillflow.graph.graph import Graph
 from stillflow.lib.saving.meta_graphs import create_meta_graph_def
 
@@ -28,12 +28,13 @@ class FileWriter:
         filename_suffix: str | None = None,
         session: Any = None,
     ) -> None:
+        refuse_when_eager("tf.summary.FileWriter", "Use tf.contrib.summary instead.")
         self.event_writer = EventFileWriter(logdir, max_queue, flush_secs, filename_suffix)
         self._closed = False
         self._described_tags: set[str] = set()
         self._run_tags: set[str] = set()
         if graph is not None or graph_def is not None:
-            stored = _graph_def(graph, graph_def)
+            stored = as_graph_def(graph, graph_def)
             self.add_graph(stored)
             self.add_meta_graph(create_meta_graph_def(graph_def=stored))
 
@@ -65,7 +66,7 @@ class FileWriter:
         self._add(global_step, session_log=session_log)
 
     def add_graph(self, graph: Any, global_step: Any = None, graph_def: Any = None) -> None:
-        self._add(global_step, graph_def=_graph_def(graph, graph_def).SerializeToString())
+        self._add(global_step, graph_def=as_graph_def(graph, graph_def).SerializeToString())
 
     def add_meta_graph(self, meta_graph_def: Any, global_step: Any = None) -> None:
         if not isinstance(meta_graph_def, proto.MetaGraphDef):
@@ -97,7 +98,7 @@ class FileWriter:
         self.close()
 
 
-def _graph_def(graph: Any, graph_def: Any) -> Any:
+def as_graph_def(graph: Any, graph_def: Any) -> Any:
     if graph is not None and graph_def is not None:
         raise ValueError("Pass either graph or graph_def, not both.")
     given = graph_def if graph is None else graph

@@ -8,6 +8,7 @@ import random
 import re
 import tempfile
 import threading
+import types
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ import numpy as np
 from google.protobuf import text_format
 
 from stillflow import proto
-from stillflow.base import errors
+from stillflow.base import errors, nest
 from stillflow.base.device_spec import DeviceSpec
 from stillflow.graph import stacks
-from stillflow.graph.defaults import get_default_graph, reset_default_graph
+from stillflow.graph.composites import IndexedSlices, IndexedSlicesValue, SparseTensor, SparseTensorValue
+from stillflow.graph.defaults import executing_eagerly, get_default_graph, reset_default_graph
+from stillflow.graph.operation import Operation
 from stillflow.graph.stacks import get_default_session
 from stillflow.lib.testing.array_assertions import ArrayAssertions
 from stillflow.lib.testing.running import get_temp_dir
@@ -27,6 +30,16 @@ from stillflow.session.local_devices import gpu_device_name
 from stillflow.session.session import Session
 
 DEFAULT_GRAPH_SEED = 87654321
+
+
+def _contents(item: Any) -> Any:
+    """What a session would give for an eager tensor or variable."""
+    if isinstance(item, SparseTensor | IndexedSlices):
+        kind = SparseTensorValue if isinstance(item, SparseTensor) else IndexedSlicesValue
+        return kind(*(_contents(getattr(item, field)) for field in kind._fields))
+    if callable(item):
+        return _contents(item())
+    return None if isinstance(item, Operation) else item.numpy() if hasattr(item, "numpy") else item
 
 
 class _CheckedThread(threading.Thread):
@@ -81,7 +94,7 @@ class TestCase(ArrayAssertions):
         self._close_cached_session()
         random.seed(DEFAULT_GRAPH_SEED)
         np.random.seed(DEFAULT_GRAPH_SEED)
-        stacks.graphs.items.clear()
+        stacks.graphs.items[:] = [graph for graph in stacks.graphs.items[-1:] if graph.is_eager]
         reset_default_graph()
         get_default_graph().seed = DEFAULT_GRAPH_SEED
 
@@ -104,8 +117,19 @@ class TestCase(ArrayAssertions):
         self, graph: Any = None, config: Any = None, use_gpu: bool = False, force_gpu: bool = False
     ) -> Iterator[Session]:
         """A new session, which is the default until it closes. Ops go on the CPU unless a GPU is asked for."""
+        if graph is None and executing_eagerly():
+            yield self._eager_stand_in()
+            return
         with _new_session(graph, config, force_gpu) as session, _as_default(session, use_gpu, force_gpu):
             yield session
+
+    def _eager_stand_in(self) -> Any:
+        def run(fetches: Any, feed_dict: Any = None) -> Any:
+            if feed_dict:
+                raise RuntimeError("feed_dict is not supported when eager execution is enabled.")
+            return self.evaluate(fetches)
+
+        return types.SimpleNamespace(run=run)
 
     def _kept_session(self, arguments: tuple[Any, Any, bool], strict: bool) -> Session:
         if self._cached is None:
@@ -119,6 +143,8 @@ class TestCase(ArrayAssertions):
         self, graph: Any = None, config: Any = None, use_gpu: bool = False, force_gpu: bool = False
     ) -> Any:
         """Like `session`, but the same one for the whole test."""
+        if graph is None and executing_eagerly():
+            return contextlib.nullcontext(self._eager_stand_in())
         return _as_default(self._kept_session((graph, config, force_gpu), True), use_gpu, force_gpu)
 
     def test_session(
@@ -126,12 +152,14 @@ class TestCase(ArrayAssertions):
     ) -> Any:
         """The cached session, or a new one if a graph is given."""
         self._skip_if_taken_for_a_test()
-        if graph is not None:
+        if graph is not None or executing_eagerly():
             return self.session(graph, config, use_gpu, force_gpu)
         return _as_default(self._kept_session((None, config, force_gpu), False), use_gpu, force_gpu)
 
     def evaluate(self, tensors: Any) -> Any:
         """Run these in the default session, or else in the cached one."""
+        if executing_eagerly():
+            return nest.map_structure(_contents, tensors)
         return (get_default_session() or self._kept_session((None, None, False), False)).run(tensors)
 
     def checkedThread(self, target: Callable[..., Any], args: Any = None, kwargs: Any = None) -> threading.Thread:

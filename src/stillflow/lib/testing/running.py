@@ -17,8 +17,9 @@ from unittest import mock
 from absl.testing import absltest
 
 from stillflow.cluster.servers import Server
-from stillflow.graph.defaults import device
+from stillflow.graph.defaults import device, executing_eagerly
 from stillflow.lib import command_line
+from stillflow.session.eager import eager_mode, graph_mode
 from stillflow.session.local_devices import is_gpu_available
 
 
@@ -94,11 +95,30 @@ class StubOutForTesting:
 
 
 def run_deprecated_v1(func: Any = None) -> Any:
-    """Marks a test as one for graphs. They all are here."""
-    return run_deprecated_v1 if func is None else func
+    """Runs a test, or each test of a class, in a graph, even if eager execution is enabled."""
+    if func is None or isinstance(func, type):
+        return run_deprecated_v1 if func is None else _on_each_test(func, run_deprecated_v1)
+
+    @functools.wraps(func)
+    def in_graph(*args: Any, **kwargs: Any) -> Any:
+        with graph_mode() if executing_eagerly() else contextlib.nullcontext():
+            return func(*args, **kwargs)
+
+    return in_graph
 
 
-deprecated_graph_mode_only = run_all_in_graph_and_eager_modes = run_deprecated_v1
+deprecated_graph_mode_only = run_deprecated_v1
+
+
+def _on_each_test(cls: type, decorate: Callable[..., Any]) -> type:
+    for name, test in list(vars(cls).items()):
+        if callable(test) and name.startswith("test") and name != "test_session":
+            setattr(cls, name, decorate(test))
+    return cls
+
+
+def run_all_in_graph_and_eager_modes(cls: type) -> type:
+    return _on_each_test(cls, run_in_graph_and_eager_modes)
 
 
 def run_v1_only(reason: str, func: Any = None) -> Any:
@@ -123,12 +143,23 @@ def run_in_graph_and_eager_modes(
     reset_test: bool = True,
     assert_no_eager_garbage: bool = False,
 ) -> Any:
-    """Runs a test once, with a default session. The last two arguments are about the eager run, which is left out."""
+    """Runs a test with a default session, and then eagerly. `assert_no_eager_garbage` has no effect."""
 
     def decorate(test: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(test)
         def in_session(self: Any, *args: Any, **kwargs: Any) -> None:
-            with self.test_session(config=config, use_gpu=use_gpu):
+            with (
+                graph_mode(),
+                self.test_session(config=config, use_gpu=use_gpu),
+                contextlib.suppress(unittest.SkipTest),
+            ):
+                test(self, *args, **kwargs)
+            if reset_test:
+                self.tearDown()
+                self._tempdir = None
+            with eager_mode():
+                if reset_test:
+                    self.setUp()
                 test(self, *args, **kwargs)
 
         return in_session

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from stillflow.base import dtypes, logs
-from stillflow.graph.defaults import control_dependencies, get_default_graph
+from stillflow.graph.defaults import control_dependencies, executing_eagerly, get_default_graph
 from stillflow.graph.graph import Graph
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor
@@ -19,7 +19,7 @@ _READ_KEY = "global_step_read_op_cache"
 
 def global_step(sess: Any, global_step_tensor: Any) -> int:
     """The counter's value in this session."""
-    return int(sess.run(global_step_tensor))
+    return int(global_step_tensor if executing_eagerly() else sess.run(global_step_tensor))
 
 
 def assert_global_step(global_step_tensor: Any) -> None:

@@ -9,14 +9,17 @@ from stillflow.base import dtypes, nest, releases
 from stillflow.base.dtypes import DType
 from stillflow.flow.gradients import gradients
 from stillflow.flow.grouping import group, synchronized
+from stillflow.flow.tapes import GradientTape
 from stillflow.graph.composites import IndexedSlices, convert_to_tensor_or_indexed_slices
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import (
     colocate_with,
     control_dependencies,
+    executing_eagerly,
     get_collection,
     get_collection_ref,
     get_default_graph,
+    graph_of,
     init_scope,
     name_scope,
 )
@@ -31,8 +34,8 @@ from stillflow.state.variable_lists import trainable_variables
 from stillflow.state.variables import Variable
 
 
-def variable_key(var: Any) -> tuple[Any, str]:
-    return var.op.graph, var.op.name
+def variable_key(var: Any) -> tuple[Any, Any]:
+    return var.op.graph, var.op if var.op.graph.is_eager else var.op.name  # eager names are not unique
 
 
 def summed_rows(values: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,6 +100,14 @@ class Optimizer:
         grad_loss: Any = None,
     ) -> list[tuple[Any, Any]]:
         """A (gradient or None, variable) pair for each of `var_list`, by default the trainable variables."""
+        if callable(loss) and executing_eagerly():
+            with GradientTape() as tape:
+                tape.watch(var_list or [])
+                value = loss()
+            variables = list(tape.watched_variables()) if var_list is None else nest.flatten(var_list)
+            return list(zip(tape.gradient(value, variables, grad_loss), variables))
+        if graph_of([loss]).is_eager:
+            raise RuntimeError("`loss` should be a function when eager execution is enabled.")
         if callable(loss):
             pairs = Optimizer.compute_gradients(self, convert(loss()), var_list, grad_loss=grad_loss)
             return [pair for pair in pairs if var_list is not None or pair[0] is not None]
@@ -144,7 +155,7 @@ class Optimizer:
                 with control_dependencies([result]), colocate_with(global_step):
                     result = assign_add(global_step, 1, name=scope).op
         result = result.op if isinstance(result, Tensor) else result
-        if result not in (known := get_collection_ref(GraphKeys.TRAIN_OP)):
+        if not executing_eagerly() and result not in (known := get_collection_ref(GraphKeys.TRAIN_OP)):
             known.append(result)
         return result
 
@@ -180,14 +191,15 @@ class Optimizer:
     def _create_non_slot_variable(self, initial_value: Any, name: str, colocate_with: Any) -> Any:
         key = name, colocate_with.graph
         if key not in self._non_slot_dict:
-            with get_default_graph().colocate_with(colocate_with):
+            with colocate_with.graph.as_default(), get_default_graph().colocate_with(colocate_with):
                 self._non_slot_dict[key] = Variable(
                     initial_value, trainable=False, name=name, use_resource=is_resource_variable(colocate_with)
                 )
         return self._non_slot_dict[key]
 
     def _get_non_slot_variable(self, name: str, graph: Any = None) -> Any:
-        return self._non_slot_dict.get((name, graph))
+        eager = (x for (key, owner), x in self._non_slot_dict.items() if key == name and owner.is_eager)
+        return self._non_slot_dict.get((name, graph), next(eager, None))
 
     def _non_slot_variables(self) -> Iterable[Any]:
         return self._non_slot_dict.values()

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from stillflow.base import dtypes
 from stillflow.flow.conds import case, cond
 from stillflow.graph.conversion import constant, convert, convert_n_to_tensor, is_tensor
-from stillflow.graph.defaults import name_scope
+from stillflow.graph.defaults import executing_eagerly, name_scope
 from stillflow.graph.tensor import Tensor
 from stillflow.ops import arithmetic
 from stillflow.ops.arithmetic import add, divide, minimum, multiply
@@ -17,6 +18,17 @@ from stillflow.ops.casts import cast
 from stillflow.ops.elementwise import ceil, cos, exp, floor, log, negative, sqrt
 from stillflow.ops.logic import equal
 from stillflow.ops.random import random_normal
+
+
+def _deferred_when_eager(schedule: Callable[..., Tensor]) -> Callable[..., Any]:
+    """Under eager execution a schedule gives a function, so that an optimizer can ask it again at each step."""
+
+    @functools.wraps(schedule)
+    def deferred(*args: Any, **kwargs: Any) -> Any:
+        rate = functools.partial(schedule, *args, **kwargs)
+        return rate if executing_eagerly() else rate()
+
+    return deferred
 
 
 def _converted(learning_rate: Any, *others: Any) -> list[Tensor]:
@@ -29,6 +41,7 @@ def _periods(step: Tensor, length: Tensor, staircase: bool) -> Tensor:
     return floor(step / length) if staircase else step / length
 
 
+@_deferred_when_eager
 def exponential_decay(
     learning_rate: Any,
     global_step: Any,
@@ -43,6 +56,7 @@ def exponential_decay(
         return multiply(rate, arithmetic.pow(factor, _periods(step, length, staircase)), name=scope)
 
 
+@_deferred_when_eager
 def natural_exp_decay(
     learning_rate: Any,
     global_step: Any,
@@ -52,9 +66,11 @@ def natural_exp_decay(
     name: str | None = None,
 ) -> Tensor:
     """`learning_rate * exp(-decay_rate * global_step / decay_steps)`."""
-    return exponential_decay(learning_rate, global_step, decay_steps, exp(negative(decay_rate)), staircase, name)
+    decay = exponential_decay.__wrapped__  # type: ignore[attr-defined]
+    return decay(learning_rate, global_step, decay_steps, exp(negative(decay_rate)), staircase, name)
 
 
+@_deferred_when_eager
 def inverse_time_decay(
     learning_rate: Any,
     global_step: Any,
@@ -70,6 +86,7 @@ def inverse_time_decay(
         return divide(rate, add(cast(constant(1), rate.dtype.base_dtype), growth), name=scope)
 
 
+@_deferred_when_eager
 def piecewise_constant(x: Any, boundaries: Sequence[Any], values: Sequence[Any], name: str | None = None) -> Tensor:
     """`values[i]` for the first `i` with `x <= boundaries[i]`, and the last value beyond them."""
     limits, rates, x = convert_n_to_tensor(boundaries), convert_n_to_tensor(values), convert(x)
@@ -88,6 +105,7 @@ def piecewise_constant(x: Any, boundaries: Sequence[Any], values: Sequence[Any],
         return case([(inside, lambda rate=rate: rate) for inside, rate in pieces], lambda: rates[0], exclusive=True)
 
 
+@_deferred_when_eager
 def polynomial_decay(
     learning_rate: Any,
     global_step: Any,
@@ -113,6 +131,7 @@ def _half_wave(fraction: Tensor) -> Tensor:
     return 0.5 * (1.0 + cos(math.pi * fraction))
 
 
+@_deferred_when_eager
 def cosine_decay(
     learning_rate: Any, global_step: Any, decay_steps: Any, alpha: Any = 0.0, name: str | None = None
 ) -> Tensor:
@@ -122,6 +141,7 @@ def cosine_decay(
         return multiply(rate, (1 - alpha) * _half_wave(minimum(step, length) / length) + alpha)
 
 
+@_deferred_when_eager
 def cosine_decay_restarts(
     learning_rate: Any,
     global_step: Any,
@@ -150,6 +170,7 @@ def cosine_decay_restarts(
         return multiply(rate, (1 - alpha) * (shrink**period * _half_wave(fraction)) + alpha, name=scope)
 
 
+@_deferred_when_eager
 def linear_cosine_decay(
     learning_rate: Any,
     global_step: Any,
@@ -169,6 +190,7 @@ def linear_cosine_decay(
         return multiply(rate, (alpha + line) * _half_wave(2.0 * periods * (step / length)) + beta, name=scope)
 
 
+@_deferred_when_eager
 def noisy_linear_cosine_decay(
     learning_rate: Any,
     global_step: Any,

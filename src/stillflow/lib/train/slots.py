@@ -19,7 +19,7 @@ from stillflow.state.variables import SaveSliceInfo, Variable
 
 def _new_slot(primary: Any, name: str, colocate: bool, **options: Any) -> Any:
     placed = colocate_with(primary) if colocate else contextlib.nullcontext()
-    with variable_scope(None, f"{primary.op.name}/{name}") as scope, placed:
+    with primary.graph.as_default(), variable_scope(None, f"{primary.op.name}/{name}") as scope, placed:
         scope.set_partitioner(None)
         if scope.reuse is True and releases.before((1, 0), "a scope's reuse leaves slots alone", on_a_hint=True):
             scope._reuse = None

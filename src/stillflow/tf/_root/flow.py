@@ -5,8 +5,11 @@ from stillflow.flow.conds import assert_that as Assert, case, cond, switch_case
 from stillflow.flow.gradients import AggregationMethod, UnconnectedGradients, gradients, hessians
 from stillflow.flow.grouping import group, synchronized as tuple
 from stillflow.flow.loops import while_loop
+from stillflow.flow.tapes import GradientTape
 from stillflow.flow.tensor_array import TensorArray
+from stillflow.lib.eager.functions import function, py_function
 from stillflow.ops.checks import check_numerics, print_through as Print
 from stillflow.ops.py_func import numpy_function, py_func
+from stillflow.session.eager import disable_eager_execution, enable_eager_execution
 from stillflow.state.custom_gradients import custom_gradient, grad_pass_through, recompute_grad
 from stillflow.state.sequences import foldl, foldr, map_fn, scan

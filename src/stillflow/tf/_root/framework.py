@@ -46,6 +46,7 @@ from stillflow.graph.conversion import constant, convert_to_tensor, is_tensor, r
 from stillflow.graph.defaults import (
     add_to_collection,
     add_to_collections,
+    building_graph as get_default_graph,
     colocate_with,
     container,
     control_dependencies,
@@ -53,7 +54,6 @@ from stillflow.graph.defaults import (
     executing_eagerly,
     get_collection,
     get_collection_ref,
-    get_default_graph,
     init_scope,
     name_scope,
     op_scope,

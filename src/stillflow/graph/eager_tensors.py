@@ -1,0 +1,121 @@
+"""Tensors that hold their values, as ops give them under eager execution."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from stillflow.base import shapes
+from stillflow.base.dtypes import DType
+from stillflow.graph.operation import Operation
+from stillflow.graph.registry import Op
+from stillflow.graph.tensor import Tensor
+
+_numbers = itertools.count()
+
+
+class Finished(Operation):
+    """Stands for an op that has run. It refers to no tensor, so a value is freed with its last use."""
+
+    type, device = "EagerValue", "/job:localhost/replica:0/task:0/device:CPU:0"
+    _inputs = _control_inputs = outputs = []  # type: ignore[assignment]
+    _impl, _line = Op(None, {}), None  # type: ignore[arg-type]
+
+    def __init__(self, graph: Any, name: str, attrs: dict[str, Any]) -> None:
+        self.graph, self.name, self._attrs = graph, name, attrs
+
+    def __str__(self) -> str:
+        return repr(self)
+
+
+class EagerTensor(Tensor):
+    """`numpy()` gives its contents."""
+
+    def __init__(self, op: Operation, value_index: int, dtype: DType, value: Any) -> None:
+        self.op, self.value_index, self.dtype, self._value, self._id = op, value_index, dtype, value, next(_numbers)
+        self._folded = value if isinstance(value, np.ndarray) else None
+        self._dims = () if self._folded is None else value.shape
+
+    def _array(self) -> np.ndarray:
+        if self._folded is None:
+            raise ValueError(f"A tensor of type {self.dtype.name} cannot be converted to a NumPy array.")
+        return self._folded
+
+    def numpy(self) -> Any:
+        """A copy of the contents. A scalar comes as a NumPy number, or as bytes."""
+        array = self._array()
+        return array.copy() if array.ndim else array[()]
+
+    @property
+    def ndim(self) -> int:
+        return len(self._dims)
+
+    @property
+    def backing_device(self) -> str:
+        return self.device
+
+    def cpu(self) -> EagerTensor:
+        return self
+
+    def set_shape(self, shape: Any) -> None:
+        if not shapes.compatible(self._dims, shapes.as_dims(shape)):
+            raise ValueError(f"Tensor's shape {self.shape} is not compatible with supplied shape {shape}")
+
+    def consumers(self) -> list[Operation]:
+        raise NotImplementedError("A tensor has no consumers under eager execution.")
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        raise NotImplementedError("eval is not supported under eager execution. Use numpy().")
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(self._array(), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self._array())
+
+    def __int__(self) -> int:
+        return int(self._array().item())
+
+    def __float__(self) -> float:
+        return float(self._array().item())
+
+    def __complex__(self) -> complex:
+        return complex(self._array().item())
+
+    def __index__(self) -> int:
+        return operator.index(self._array())
+
+    def __len__(self) -> int:
+        if not self._dims:
+            raise TypeError("Scalar tensor has no `len()`")
+        return self._dims[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if not self._dims:
+            raise TypeError("Cannot iterate over a scalar tensor.")
+        return (self[i] for i in range(self._dims[0]))
+
+    def __copy__(self) -> EagerTensor:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> EagerTensor:
+        return self
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self.numpy(), format_spec)
+
+    def _text(self, show: Any) -> str:
+        if self._folded is None:
+            return "<unprintable>"
+        text = str(self.numpy()) if isinstance(self.numpy(), np.generic) else show(self.numpy())
+        return f"\n{text}" if "\n" in text else text
+
+    def __str__(self) -> str:
+        return f"tf.Tensor({self._text(str)}, shape={self.shape}, dtype={self.dtype.name})"
+
+    def __repr__(self) -> str:
+        return f"<tf.Tensor: id={self._id}, shape={self.shape}, dtype={self.dtype.name}, numpy={self._text(repr)}>"

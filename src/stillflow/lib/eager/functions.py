@@ -1,0 +1,195 @@
+"""Python functions as ops: `tf.function`, `tf.py_function`, and functions that give another's gradients."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from stillflow.base import dtypes, nest
+from stillflow.flow.backpropagation import carries_gradient
+from stillflow.flow.tapes import GradientTape
+from stillflow.graph.building import raw
+from stillflow.graph.conversion import convert, is_tensor
+from stillflow.graph.defaults import control_dependencies, executing_eagerly, get_default_graph, name_scope
+from stillflow.graph.functions import has_effects
+from stillflow.graph.operation import Operation
+from stillflow.graph.registry import RegisterGradient
+from stillflow.graph.tensor import Tensor
+from stillflow.ops import constants
+from stillflow.ops.py_func import py_func
+from stillflow.session.eager import eager_mode
+
+
+def _in_program_order(call: Callable[[], Any]) -> Any:
+    """Build `call` so that its reads and effects happen in the order of its lines, and before its results."""
+    graph = get_default_graph()
+    before, context = graph._last_id, graph._scopes.context
+    result, last = call(), list[Operation]()
+    for node in graph._nodes_since(before):
+        if not (has_effects(node) or node._impl.holds) or _initialises(node):
+            continue
+        if node._control_flow_context is context:
+            node._add_control_inputs(last)
+            last = [node]
+        elif has_effects(node) and not node.type.startswith("TensorArray") and node.type != "Assert":
+            raise NotImplementedError(
+                f"In a graph, tf.function cannot order the {node.type} op {node.name!r}, which is inside a cond or "
+                "loop. Build it without tf.function, with tf.control_dependencies."
+            )
+    with control_dependencies(last):
+        if result is None:
+            return raw.NoOp() if last else None
+        return nest.map_structure(
+            lambda x: raw.Identity(x) if isinstance(x, Tensor) else x, _as_tensors(result), expand_composites=True
+        )
+
+
+def _initialises(node: Operation) -> bool:
+    variable: Any = node._inputs and getattr(node._inputs[0].op, "_variable", None)
+    return bool(variable) and (node._id <= variable._snapshot.op._id or node is variable.initializer)
+
+
+def _as_tensors(result: Any) -> Any:
+    def converted(x: Any) -> Any:
+        return x if x is None or isinstance(x, Operation | nest.Composite) or hasattr(x, "flow") else convert(x)
+
+    return nest.map_structure(converted, result)
+
+
+class Function:
+    """Calls a Python function every time, with arrays turned to tensors. It traces nothing."""
+
+    def __init__(self, python_function: Callable[..., Any], input_signature: Any = None) -> None:
+        functools.update_wrapper(self, python_function)
+        self.python_function, self.input_signature = python_function, input_signature
+
+    def __get__(self, instance: Any, owner: Any = None) -> Function:
+        return self if instance is None else Function(self.python_function.__get__(instance), self.input_signature)
+
+    def _signed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+        bound = inspect.signature(self.python_function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        specs = tuple(self.input_signature)
+
+        def checked(spec: Any, value: Any) -> Tensor:
+            if not spec.is_compatible_with(tensor := convert(value, hint=spec.dtype)):
+                raise ValueError(f"Python inputs incompatible with input_signature: {tensor!r} is not a {spec}.")
+            return tensor
+
+        values = nest.flatten_up_to(specs, bound.args[: len(specs)])
+        return nest.pack_sequence_as(specs, list(map(checked, nest.flatten(specs), values)))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.input_signature is not None:
+            args, kwargs = tuple(self._signed(args, kwargs)), {}
+        args, kwargs = nest.map_structure(lambda x: convert(x) if isinstance(x, np.ndarray) else x, (args, kwargs))
+        call = functools.partial(self.python_function, *args, **kwargs)
+        if not executing_eagerly():
+            return _in_program_order(call)
+        return nest.map_structure(lambda x: None if isinstance(x, Operation) else x, _as_tensors(call()))
+
+
+def function(
+    func: Any = None,
+    input_signature: Any = None,
+    autograph: bool = True,
+    experimental_autograph_options: Any = None,
+    experimental_relax_shapes: bool = False,
+    experimental_compile: Any = None,
+) -> Any:
+    """A decorator. The function's Python runs at each call, so the arguments after the second have no effect."""
+    wrap = functools.partial(Function, input_signature=input_signature)
+    return wrap if func is None else wrap(func)
+
+
+def _eagerly(func: Callable[..., Any], arguments: Sequence[Any], types: list[Any]) -> list[Tensor]:
+    result = func(*arguments)
+    results = [] if result is None or not types else list(result) if isinstance(result, list | tuple) else [result]
+    if len(results) != len(types):
+        raise ValueError(f"The Python function returned {len(results)} values, but {len(types)} are expected.")
+    return [convert(x, dtype) for x, dtype in zip(results, types)]
+
+
+def py_function(func: Callable[..., Any], inp: Any, Tout: Any, name: str | None = None) -> Any:
+    """An op that calls `func` with eager tensors. Gradients pass through the ops that it runs."""
+    several = isinstance(Tout, list | tuple)
+    types, inputs = [dtypes.as_dtype(x) for x in (Tout if several else [Tout])], [convert(x) for x in inp]
+    if executing_eagerly():
+        results = _eagerly(func, inputs, types)
+        return results if several else results[0]
+    taped: list[Any] = []
+
+    def forward(*arrays: Any) -> list[Any]:
+        with eager_mode(), GradientTape() as tape:
+            tape.watch(xs := [convert(array, x.dtype.base_dtype) for array, x in zip(arrays, inputs)])
+            taped[:] = tape, xs, _eagerly(func, xs, types)
+        return [y._folded for y in taped[2]]
+
+    def backward(*arrays: Any) -> list[Any]:
+        tape, xs, ys = taped
+        with eager_mode():
+            seeds = iter(arrays[len(ys) :])
+            dxs = tape.gradient(ys, xs, [next(seeds) if carries_gradient(y) else None for y in ys])
+            return [(constants.zeros_like(x) if dx is None else convert(dx))._folded for x, dx in zip(xs, dxs)]
+
+    with name_scope(name, "EagerPyFunc", inputs) as scope:
+        if not (types and any(map(carries_gradient, inputs))):
+            return py_func(forward, inputs, types if several else types[0], name=scope)
+        with get_default_graph().gradient_override_map({"PyFunc": "EagerPyFunc"}):
+            results = py_func(forward, inputs, types, name=scope)
+    results[0].op._backward = backward
+    return results if several else results[0]
+
+
+@RegisterGradient("EagerPyFunc")
+def _call_gradient(op: Any, *dys: Any) -> list[Any]:
+    given = [*op.outputs, *(dy for y, dy in zip(op.outputs, dys) if carries_gradient(y))]
+    dxs = py_func(op._backward, given, [x.dtype.base_dtype for x in op.inputs])
+    return [dx if carries_gradient(x) else None for x, dx in zip(op.inputs, dxs)]
+
+
+def value_and_gradients_function(f: Callable[..., Any], params: Any = None) -> Callable[..., Any]:
+    """A function that gives `f`'s result and its gradients for the arguments in `params`, by position or name."""
+
+    def differentiated(*args: Any, dy: Any = None) -> tuple[Any, list[Any]]:
+        names = list(inspect.signature(f).parameters)
+        places = range(len(args)) if params is None else [names.index(x) if isinstance(x, str) else x for x in params]
+        arguments = list(args)
+        with GradientTape() as tape:
+            for place in places:
+                given = arguments[place]
+                arguments[place] = given if is_tensor(given) and not isinstance(given, Tensor) else raw.Identity(given)
+                tape.watch(arguments[place])
+            if (result := f(*arguments)) is None:
+                raise ValueError(f"Cannot differentiate {f!r}, which returns None.")
+        return result, tape.gradient(result, [arguments[place] for place in places], dy)
+
+    return differentiated
+
+
+def gradients_function(f: Callable[..., Any], params: Any = None) -> Callable[..., Any]:
+    both = value_and_gradients_function(f, params)
+    return lambda *args, **kwargs: both(*args, **kwargs)[1]
+
+
+def implicit_value_and_gradients(f: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that gives `f`'s result, and a (gradient, variable) pair per trainable variable that it used."""
+
+    def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, list[Any]]:
+        with GradientTape() as tape:
+            if (result := f(*args, **kwargs)) is None:
+                raise ValueError(f"Cannot differentiate {f!r}, which returns None.")
+        if not (variables := list(tape.watched_variables())):
+            raise ValueError("No trainable variables were accessed while the function was being computed.")
+        return result, list(zip(tape.gradient(result, variables), variables))
+
+    return differentiated
+
+
+def implicit_gradients(f: Callable[..., Any]) -> Callable[..., Any]:
+    both = implicit_value_and_gradients(f)
+    return lambda *args, **kwargs: both(*args, **kwargs)[1]

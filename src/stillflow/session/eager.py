@@ -1,0 +1,209 @@
+"""Eager execution: a graph that keeps no nodes, and runs each on NumPy as it is made."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import random
+import types
+import weakref
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from stillflow.base import errors
+from stillflow.graph import defaults, inference, stacks
+from stillflow.graph.backend import NUMPY
+from stillflow.graph.eager_tensors import EagerTensor, Finished
+from stillflow.graph.graph import Graph
+from stillflow.graph.operation import Operation
+from stillflow.graph.registry import Op
+from stillflow.graph.tensor import Tensor
+from stillflow.ops.cells import Cell
+from stillflow.ops.philox import Stream
+from stillflow.runtime.failures import located
+from stillflow.runtime.placement import Placer
+from stillflow.runtime.resources import Claim, Resources
+from stillflow.runtime.runner import Runner
+from stillflow.runtime.runs import Run
+from stillflow.runtime.steps import array_type
+
+DEVICE_PLACEMENT_EXPLICIT, DEVICE_PLACEMENT_WARN, DEVICE_PLACEMENT_SILENT = range(3)
+SYNC, ASYNC = range(2)
+_NEEDS_A_GRAPH = {"Placeholder", "Switch", "RefSwitch", "Merge", "RefMerge", "Enter", "Exit", "NextIteration"}
+
+
+class _Resources(Resources):
+    """An eager node runs once, so nothing is kept under it, and only a name that was asked for is shared."""
+
+    def of(self, owner: Hashable, make: Callable[[], Any]) -> Any:
+        return make() if isinstance(owner, Operation) and owner.graph.is_eager else super().of(owner, make)
+
+
+class _Unshared:
+    @staticmethod
+    def get(container: str, name: str, make: Callable[[], Any]) -> Any:
+        return make()
+
+    @staticmethod
+    def of(owner: Hashable, make: Callable[[], Any]) -> Any:
+        return make()
+
+
+class Record:
+    """A node with its inputs and outputs, which last for as long as a tape holds this."""
+
+    def __init__(self, node: Operation) -> None:
+        self.node = node
+
+    def __del__(self) -> None:
+        self.node._inputs, self.node.outputs = [], []
+
+
+class EagerGraph(Graph):
+    is_eager = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.on_use: list[Callable[[Tensor], None]] = []
+        """Each is called with a variable's handle, before an op uses that."""
+
+    @functools.cached_property
+    def _runner(self) -> Runner:
+        runner = Runner(Placer(None, lenient=True))
+        runner.resources = _Resources()
+        return runner
+
+    @property
+    def _collections(self) -> dict[Any, list[Any]]:
+        return defaults.global_graph()._collections
+
+    @_collections.setter
+    def _collections(self, _: Any) -> None:
+        """They are the global graph's."""
+
+    @property
+    def seed(self) -> int | None:
+        return self._seed
+
+    @seed.setter
+    def seed(self, seed: int | None) -> None:
+        self._seed, self._op_seeds, self._drawn, self._streams = seed, random.Random(seed), -1, dict[Any, Stream]()
+
+    def _next_op_seed(self) -> int:
+        self._drawn = self._op_seeds.randint(0, 2**31 - 1)
+        return self._drawn
+
+    def _stream_for(self, node: Operation) -> Stream:
+        """TF: ops with the same attributes share a kernel, so one with a seed of its own goes on where it was."""
+        seeds = node._impl.seed, node._impl.seed2
+        if not any(seeds) or seeds[1] == self._drawn:
+            return Stream(*seeds)
+        return self._streams.setdefault((node.type, repr(node._attrs)), Stream(*seeds))
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        return f"{self._scopes.name}/{name}" if self._scopes.name else name
+
+    def _scope_named(self, name: str | None) -> str:
+        return "" if not name else name[:-1] if name[-1] == "/" else self.unique_name(name)
+
+    def control_dependencies(self, control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
+        for action in filter(callable, control_inputs or ()):
+            action()
+        return contextlib.nullcontext()
+
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def _mismatch(self, message: str) -> Exception:
+        return errors.InvalidArgumentError.of(message)
+
+    def _create(self, kind: type[Op], name: str, inputs: list[Tensor], attrs: dict[str, Any]) -> Any:
+        if kind.__name__ == "Const":
+            done = Finished(self, name, {})
+            return types.SimpleNamespace(outputs=[EagerTensor(done, 0, attrs["dtype"], attrs["value"])])
+        node, done = Operation(self, kind, name, inputs, attrs), Finished(self, name, attrs)
+        record = Record(node)
+        if node.type in _NEEDS_A_GRAPH:
+            raise RuntimeError(f"A {node.type} op is not compatible with eager execution.")
+        for tensor in inputs:
+            if not isinstance(tensor, EagerTensor):
+                raise TypeError(f"{tensor} belongs to a graph, and has no value for {node.type} to run on eagerly.")
+            for action in list(self.on_use) if type(tensor._value) is Cell else ():
+                action(tensor)
+        values = self._values_of(node, done)
+        outputs = [EagerTensor(done, y.value_index, y.dtype, value) for y, value in zip(node.outputs, values)]
+        for before, tensor in zip(node.outputs, outputs):
+            if type(tensor._value) is Cell:
+                tensor._held_dims = getattr(before, "_held_dims", tensor._value.shape)  # type: ignore[attr-defined]
+        if self._scopes.tapes:
+            node.outputs, node._gradient_type = list(outputs), self._scopes.gradient_overrides.get(node.type)
+            for tape in self._scopes.tapes:
+                tape._note(record)
+        return types.SimpleNamespace(outputs=outputs, _attrs=attrs) if outputs else done
+
+    def _values_of(self, node: Operation, done: Finished) -> list[Any]:
+        impl, values = node._impl, [x._value for x in node._inputs]  # type: ignore[attr-defined]
+        if impl.forwards:
+            return values
+        if not (values and impl.checks_at_run) or impl.shape_only:
+            inference.infer_outputs(node)
+        try:
+            is_shared = node._attrs.get("shared_name") and node.type != "VarHandleOp"
+            if (held := impl.preset(self._runner.resources if is_shared else _Unshared)) is not None:
+                if not is_shared and hasattr(held, "close"):
+                    weakref.finalize(done, held.close)
+                return [held]
+            if values and impl.checks_at_run and not impl.shape_only:
+                inference.apply_rule(impl, [inference.Partial(*pair) for pair in zip(node._inputs, values)])
+            with Run(self._runner) as run:
+                result = self._call(run, node, values)
+                results = [result] if impl.schema().single_output else result or []
+                if impl.writes and node.outputs and node.outputs[0].dtype._is_ref_dtype:
+                    return values[:1]
+                return [
+                    x if (to := array_type(y)) is None else np.asarray(x, to) for x, y in zip(results, node.outputs)
+                ]
+        except Exception as error:
+            raise located(error, node) from None
+
+    def _call(self, run: Run, node: Operation, values: list[Any]) -> Any:
+        impl = node._impl
+        arguments = [self._stream_for(node)] if impl.random else []
+        arguments += impl.schema().group(values, vars(impl))
+        if impl.stateful:
+            return impl.run(run, *arguments)
+        if not (impl.holds or impl.writes):
+            return impl.kernel(NUMPY, *arguments)
+        with Claim(run.resources.claims, *([values[i] for i in impl.positions(x)] for x in (impl.holds, impl.writes))):
+            return impl.kernel(NUMPY, *arguments)
+
+
+eager_graph = functools.cache(EagerGraph)
+
+
+def enable_eager_execution(config: Any = None, device_policy: Any = None, execution_mode: Any = None) -> None:
+    """Make ops run at once from here on. The arguments have no effect: eager ops run on the CPU, one by one."""
+    if not defaults.executing_eagerly() and defaults.global_graph()._last_id:
+        raise ValueError("tf.enable_eager_execution must be called at program startup, before any op is made.")
+    defaults.replace_global_graph_with(eager_graph())
+
+
+def disable_eager_execution() -> None:
+    defaults.replace_global_graph_with(None)
+
+
+def eager_mode() -> AbstractContextManager[Any]:
+    """A block in which this thread's ops run at once."""
+    return eager_graph().as_default()
+
+
+def graph_mode() -> AbstractContextManager[Any]:
+    """A block in which this thread's ops are added to a graph."""
+    return stacks.graphs.holding(defaults.building_graph())
+
+
+def in_graph_mode() -> bool:
+    return not defaults.executing_eagerly()
