@@ -1,0 +1,1 @@
+"""Models: how layers are joined, described and copied."""

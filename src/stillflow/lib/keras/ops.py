@@ -1,0 +1,64 @@
+# ruff: noqa: F401
+"""The ops that Keras is built from, under their names in `tf`."""
+
+from stillflow.base.dtypes import as_dtype
+from stillflow.flow.conds import cond
+from stillflow.flow.gradients import gradients
+from stillflow.flow.grouping import group
+from stillflow.flow.loops import while_loop
+from stillflow.flow.tensor_array import TensorArray
+from stillflow.graph.building import raw
+from stillflow.graph.composites import IndexedSlices, SparseTensor
+from stillflow.graph.conversion import constant, convert, is_tensor
+from stillflow.graph.defaults import control_dependencies, executing_eagerly, get_default_graph, init_scope, name_scope
+from stillflow.graph.static_values import constant_value
+from stillflow.lib.nn.dropout import dropout
+from stillflow.lib.nn.embeddings import embedding_lookup
+from stillflow.lib.nn.moments import batch_normalization, l2_normalize, moments
+from stillflow.lib.train.clipping import clip_by_norm, clip_by_value
+from stillflow.ops.activations import elu, leaky_relu, relu, relu6, selu, softplus, softsign
+from stillflow.ops.arithmetic import add, add_n, div_no_nan, maximum, minimum, multiply, pow, squared_difference
+from stillflow.ops.bias import bias_add
+from stillflow.ops.casts import cast
+from stillflow.ops.constants import fill, ones, ones_like, range, zeros, zeros_like
+from stillflow.ops.contractions import tensordot
+from stillflow.ops.cumulative import cumprod, cumsum
+from stillflow.ops.diagonals import eye
+from stillflow.ops.elementwise import abs, cos, exp, log, round, sigmoid, sign, sin, sqrt, square, tanh
+from stillflow.ops.gathering import boolean_mask, gather, gather_nd, scatter_nd
+from stillflow.ops.identity import identity, no_op, placeholder, placeholder_with_default, stop_gradient
+from stillflow.ops.indicators import one_hot, sequence_mask
+from stillflow.ops.joining import concat, split, stack, tile, unstack
+from stillflow.ops.logic import (
+    equal,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    not_equal,
+    where,
+    where_v2,
+)
+from stillflow.ops.matmul import matmul
+from stillflow.ops.normalization import fused_batch_norm
+from stillflow.ops.padding import pad
+from stillflow.ops.random import random_normal, random_uniform, truncated_normal
+from stillflow.ops.ranking import in_top_k, top_k
+from stillflow.ops.reductions import (
+    argmax,
+    argmin,
+    reduce_all,
+    reduce_any,
+    reduce_logsumexp,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
+)
+from stillflow.ops.reordering import reverse
+from stillflow.ops.reshaping import expand_dims, reshape, shape, size, squeeze, transpose
+from stillflow.ops.softmax import softmax
+from stillflow.state.assignments import assign, assign_add, assign_sub

@@ -1,0 +1,1 @@
+"""Losses, metrics, optimizers, callbacks, and the loops that use them."""

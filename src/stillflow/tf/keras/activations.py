@@ -1,0 +1,18 @@
+"""`tf.keras.activations`."""
+
+from stillflow.lib.keras.activations import (
+    deserialize,
+    elu,
+    exponential,
+    get,
+    hard_sigmoid,
+    linear,
+    relu,
+    selu,
+    serialize,
+    sigmoid,
+    softmax,
+    softplus,
+    softsign,
+    tanh,
+)

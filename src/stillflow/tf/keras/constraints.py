@@ -1,0 +1,18 @@
+"""`tf.keras.constraints`."""
+
+from stillflow.lib.keras.constraints import (
+    Constraint,
+    MaxNorm,
+    MaxNorm as max_norm,
+    MinMaxNorm,
+    MinMaxNorm as min_max_norm,
+    NonNeg,
+    NonNeg as non_neg,
+    RadialConstraint,
+    RadialConstraint as radial_constraint,
+    UnitNorm,
+    UnitNorm as unit_norm,
+    deserialize,
+    get,
+)
+from stillflow.lib.keras.serialization import serialize_keras_object as serialize
