@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from stillflow.base import logs
+
+_silenced: list[None] = []
+
+
+@contextlib.contextmanager
+def silence() -> Iterator[None]:
+    _silenced.append(None)
+    try:
+        yield
+    finally:
+        _silenced.pop()
 
 
 def _warning_when(applies: Callable[[dict[str, Any]], bool], instructions: str, once: bool) -> Callable[[Any], Any]:
@@ -16,7 +28,11 @@ def _warning_when(applies: Callable[[dict[str, Any]], bool], instructions: str, 
 
         @functools.wraps(function)
         def warning(*args: Any, **kwargs: Any) -> Any:
-            if not (once and warned) and applies(inspect.signature(function).bind(*args, **kwargs).arguments):
+            if (
+                not _silenced
+                and not (once and warned)
+                and applies(inspect.signature(function).bind(*args, **kwargs).arguments)
+            ):
                 warned.append(True)
                 logs.warning("This use of %s is deprecated. %s", target.__name__, instructions)
             return function(*args, **kwargs)

@@ -23,8 +23,8 @@ class Composite:
 _is_branch: dict[type, bool] = {}
 
 
-def is_sequence(seq: Any) -> bool:
-    kind = type(seq)
+def is_sequence(o: Any) -> bool:
+    kind = type(o)
     if kind not in _is_branch:
         container = issubclass(kind, Sequence | Mapping | MappingView) or hasattr(kind, "__attrs_attrs__")
         _is_branch[kind] = container and not issubclass(kind, str | bytes | bytearray)

@@ -67,6 +67,8 @@ class TensorArray:
         self._handle: Any = handle
         self._flow: Any = flow
 
+    __new__.__wrapped__ = __init__  # type: ignore[attr-defined]
+
     @property
     def dtype(self) -> DType:
         return self._dtype

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import sys
+import time
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,40 @@ class Print(Op):
 
     def gradient(self, op: Operation, dy: Any) -> list[Any]:
         return [dy] + [None] * (len(op.inputs) - 1)
+
+
+@op("input: string -> ")
+class PrintV2(Op):
+    stateful = True
+    output_stream: str = "stderr"
+    end: str = "\n"
+
+    def infer(self, input: Partial) -> None:
+        input.ranked(0)
+
+    def run(self, context: Any, input: Array) -> None:
+        text = input.item().decode(errors="surrogateescape") + self.end
+        if self.output_stream.startswith("file://"):
+            with open(self.output_stream.removeprefix("file://"), "a", errors="surrogateescape") as file:
+                file.write(text)
+        else:
+            write_to_descriptor(1 if self.output_stream == "stdout" else 2, text)
+
+
+@op(" -> ts: float64")
+class Timestamp(Op):
+    stateful = True
+
+    def infer(self) -> Dims:
+        return ()
+
+    def run(self, context: Any) -> float:
+        return time.time()
+
+
+def timestamp(name: str | None = None) -> Tensor:
+    """The seconds since 1970, at the moment when the op runs."""
+    return raw.Timestamp(name=name)
 
 
 @op("tensor: T -> output: T", T=FLOATS)

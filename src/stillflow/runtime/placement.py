@@ -16,6 +16,7 @@ from stillflow.runtime.failures import located
 from stillflow.runtime.hardware import Card, Device
 
 LOCAL_TASK = "/job:localhost/replica:0/task:0"
+DEFAULTS = proto.ConfigProto()  # `tf.config` changes them
 _HOST_MEMORY = 256 * 2**20  # the figure that TensorFlow lists for a processor
 
 
@@ -39,7 +40,7 @@ class Listed(NamedTuple):
 
 def listed_devices(config: Any) -> list[Listed]:
     """The processors and then the GPUs that a session with this ConfigProto would have."""
-    config = config or proto.ConfigProto()
+    config = config or DEFAULTS
     most = config.device_count.get("GPU")
     cards = [] if most == 0 else hardware.process.usable_cards()
     if cards and (chosen := config.gpu_options.visible_device_list):
@@ -58,7 +59,7 @@ class Placer:
 
     def __init__(self, config: Any = None, task: str = LOCAL_TASK, lenient: bool = False) -> None:
         """If `lenient`, only the nodes that a run needs must have a device."""
-        config, self.task = config or proto.ConfigProto(), task
+        config, self.task = config or DEFAULTS, task
         self._soft = config.allow_soft_placement or settings.switch("SOFT_PLACEMENT")
         self.forgives_indices = settings.switch("GPU_INDICES")
         self._logs, self._checked = config.log_device_placement, 0

@@ -69,6 +69,10 @@ class SaveSliceInfo:
 class _Dispatch(type):
     """Calling `tf.Variable` itself goes through the creator scopes, and gives one of its two subclasses."""
 
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        return inspect.signature(functools.partial(cls.__init__, None))  # type: ignore[misc]
+
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if cls is not Variable:
             return super().__call__(*args, **kwargs)

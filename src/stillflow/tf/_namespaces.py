@@ -39,7 +39,9 @@ class Namespace(ModuleType):
         if name in submodules(self):
             return importlib.import_module(f"{self.__name__}.{name}")
         path = f"{path_of(self)}.{name}".lstrip(".")
-        return private_module(path) if _paths.is_private(path) else _paths.MISSING
+        if _paths.is_private(path):
+            return private_module(path)
+        return private_module(linked) if (linked := _paths.linked_source(path_of(self), name)) else _paths.MISSING
 
     def __setattr__(self, name: str, value: Any) -> None:
         if type(value) is ModuleType and value.__name__.startswith(ROOT) and not name.startswith("_"):
@@ -89,8 +91,10 @@ def _is_probing(frame: FrameType) -> bool:
     """Whether the code asks if a name exists. It then has a way that works on 1.15, and must take that."""
     if frame.f_globals.get("__name__", "").startswith(("stillflow.", "importlib")) or releases.given():
         return False
-    is_plain = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith(("LOAD_", "IMPORT_", "CACHE"))
-    return not is_plain or (releases.detective is not None and releases.detective.is_guarded(frame))
+    code, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    if not dis.opname[code].startswith(("LOAD_", "IMPORT_", "CACHE")):
+        return argument != 2 or "hasattr" in frame.f_code.co_names  # `getattr` with no default demands the name
+    return releases.detective is not None and releases.detective.is_guarded(frame)
 
 
 def adopt(module: ModuleType) -> None:

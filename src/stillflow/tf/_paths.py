@@ -67,6 +67,26 @@ def is_private(path: str) -> bool:
     return _is_source(path) and (path in _recorded() or any(other.startswith(path + ".") for other in _recorded()))
 
 
+def linked_source(path: str, name: str) -> str | None:
+    """The source module that a public module of 1.15 offers under this name."""
+    link = _entries(path).get(name, "")
+    return link[1:] if link.startswith(">") and is_private(link[1:]) else None
+
+
+@functools.cache
+def _public_names() -> dict[str, list[str]]:
+    """For each source module, the paths under which public ones offer it, such as `contrib.slim.nets.vgg`."""
+    found, pending = collections.defaultdict(list), [(path, path) for path in _recorded() if not _is_source(path)]
+    for public, path in pending:
+        for name, link in re.findall(r"(\w+)>(\S+)", _recorded().get(path, "")):
+            if _FOLDER.joinpath(*public.split("."), name).is_dir():
+                pending += [(f"{public}.{name}", link)] if _is_source(link) else []
+            elif not _FOLDER.joinpath(*public.split("."), f"{name}.py").is_file():
+                continue
+            found[link].append(f"{public}.{name}".lstrip("."))
+    return found
+
+
 def is_object(path: str, name: str) -> bool:
     return _entries(path).get(name, "").startswith("=")
 
@@ -108,6 +128,9 @@ def resolve(path: str, name: str, module_at: Callable[[str], Any]) -> Any:
                 vars(module).get(other_name, MISSING) if (module := module_at(other_path)) is not MISSING else MISSING
             )
         if value is not MISSING:
+            return value
+    for public in _public_names().get(path, ()) if name in _entries(path) else ():
+        if (value := vars(load(f"tf.{public}")).get(name, MISSING)) is not MISSING:
             return value
     package, _, last = path.rpartition(".")
     if link and _entries(f"{package}.gen_{last}").get(name) == link:  # as `training_ops` passes on `gen_training_ops`

@@ -11,5 +11,6 @@ from stillflow.lib.summaries.makers import (
     tensor_summary,
     text,
 )
+from stillflow.lib.summaries.recording import all_summary_ops as all_v2_summary_ops, initialize
 from stillflow.lib.summaries.writers import FileWriter, FileWriterCache
 from stillflow.proto import Event, SessionLog, Summary, SummaryDescription, TaggedRunMetadata

@@ -17,8 +17,8 @@ def _children(branch: Any) -> Sequence[Any]:
     return [branch[key] for key in sorted(branch)] if isinstance(branch, Mapping) else branch
 
 
-def flatten(nest: Any) -> list[Any]:
-    return [leaf for child in _children(nest) for leaf in flatten(child)] if is_sequence(nest) else [nest]
+def flatten(nested: Any) -> list[Any]:
+    return [leaf for child in _children(nested) for leaf in flatten(child)] if is_sequence(nested) else [nested]
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:

@@ -3,52 +3,50 @@
 from __future__ import annotations
 
 import collections
-import inspect
+import enum
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from stillflow.lib.estimator import run_config
 from stillflow.lib.estimator.estimator import Estimator
 from stillflow.lib.estimator.specs import EstimatorSpec, parameters_of
 from stillflow.lib.harness.hooks import SessionRunArgs, SessionRunHook
+from stillflow.lib.left_out import NO_TPU, refusing
 from stillflow.lib.train.modes import ModeKeys
 from stillflow.state.variable_scopes import get_variable_scope, variable_scope
 
-
-def _refuse(name: str) -> NoReturn:
-    raise NotImplementedError(f"{name} needs a TPU, and stillflow does not run on TPUs. Run with use_tpu=False.")
+REPLICATE_ATTR = "_tpu_replicate"
 
 
-class _NeedsTpu:
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        _refuse(type(self).__name__)
+class ExportSavedModelApiVersion(enum.Enum):
+    V1, V2 = 1, 2
 
 
-def _needs_tpu(name: str, parameters: str = "") -> Any:
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    signature = inspect.Signature([inspect.Parameter(each, kind, default=None) for each in parameters.split()])
-    fields = {"__doc__": "This needs a TPU. Calling it raises NotImplementedError.", "__signature__": signature}
-    return type(name, (_NeedsTpu,), fields)
+def check_positive_integer(value: Any, name: str) -> None:
+    if not isinstance(value, int):
+        raise TypeError(f"{name} must be an int, not {value!r}")
+    if value <= 0:
+        raise ValueError(f"{name} must be positive, not {value}")
 
 
-TPUClusterResolver = _needs_tpu(
+TPUClusterResolver = refusing(
     "TPUClusterResolver",
     "tpu zone project job_name coordinator_name coordinator_address credentials service discovery_url",
 )
-CrossShardOptimizer = _needs_tpu("CrossShardOptimizer", "opt reduction name group_assignment")
-cross_replica_sum = _needs_tpu("cross_replica_sum", "x group_assignment name")
-initialize_system = _needs_tpu("initialize_system", "embedding_config job")
-shutdown_system = _needs_tpu("shutdown_system", "job")
-bfloat16_scope = _needs_tpu("bfloat16_scope")
-rewrite = _needs_tpu("rewrite", "computation inputs infeed_queue device_assignment name")
-replicate = _needs_tpu("replicate", "computation inputs infeed_queue device_assignment name maximum_shapes")
-batch_parallel = _needs_tpu("batch_parallel", "computation inputs num_shards infeed_queue device_assignment name")
-shard = _needs_tpu(
+CrossShardOptimizer = refusing("CrossShardOptimizer", "opt reduction name group_assignment")
+cross_replica_sum = refusing("cross_replica_sum", "x group_assignment name")
+initialize_system = refusing("initialize_system", "embedding_config job")
+shutdown_system = refusing("shutdown_system", "job")
+bfloat16_scope = refusing("bfloat16_scope")
+rewrite = refusing("rewrite", "computation inputs infeed_queue device_assignment name")
+replicate = refusing("replicate", "computation inputs infeed_queue device_assignment name maximum_shapes")
+batch_parallel = refusing("batch_parallel", "computation inputs num_shards infeed_queue device_assignment name")
+shard = refusing(
     "shard",
     "computation inputs num_shards input_shard_axes outputs_from_all_shards output_shard_axes infeed_queue "
     "device_assignment name",
 )
-outside_compilation = _needs_tpu("outside_compilation", "computation")
+outside_compilation = refusing("outside_compilation", "computation")
 
 
 class _NoShards(NamedTuple):
@@ -90,7 +88,7 @@ class RunConfig(run_config.RunConfig):
         **kwargs: Any,
     ) -> None:
         if cluster is not None:
-            _refuse("RunConfig(cluster=...)")
+            raise NotImplementedError(f"RunConfig(cluster=...) {NO_TPU}")
         super().__init__(**kwargs)
         self._tpu_config, self._cluster, self._master = tpu_config or TPUConfig(), None, master or self.master
         self._evaluation_master = evaluation_master or master or ""
@@ -173,7 +171,7 @@ class TPUEstimator(Estimator):
         export_saved_model_api_version: Any = 1,
     ) -> None:
         if use_tpu or embedding_config_spec is not None or not export_to_cpu:
-            _refuse("This TPUEstimator")
+            raise NotImplementedError(f"This TPUEstimator {NO_TPU}")
         if not isinstance(config, RunConfig):
             raise ValueError(f"config must be a tf.contrib.tpu.RunConfig, not {config!r}.")
         if params is not None and any(key in params for key in ("batch_size", "context")):

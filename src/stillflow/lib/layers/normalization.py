@@ -38,10 +38,10 @@ def by_mode(training: Any, when_training: Callable[[], Any], otherwise: Callable
     return smart_cond(training if is_tensor(training) else bool(training), when_training, otherwise)
 
 
-def known_mode(training: Any) -> bool | None:
-    if isinstance(training, Variable):
+def known_mode(pred: Any) -> bool | None:
+    if isinstance(pred, Variable):
         return None
-    return smart_constant_value(training) if is_tensor(training) else bool(training)
+    return smart_constant_value(pred) if is_tensor(pred) else bool(pred)
 
 
 class BatchNormalization(Layer):

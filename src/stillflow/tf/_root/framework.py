@@ -73,6 +73,7 @@ from stillflow.graph.stacks import get_default_session
 from stillflow.graph.static_values import constant_value as get_static_value
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.early.op_libraries import load_op_library
+from stillflow.lib.internals import disable_v2_behavior
 from stillflow.proto import (
     AttrValue,
     ConfigProto,
@@ -94,4 +95,3 @@ from stillflow.proto import (
     TensorInfo,
 )
 from stillflow.session.session import InteractiveSession, Session
-from stillflow.state.variables import disable_resource_variables as disable_v2_behavior

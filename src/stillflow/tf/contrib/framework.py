@@ -7,6 +7,8 @@ from stillflow.graph.composites import convert_to_tensor_or_sparse_tensor
 from stillflow.graph.conversion import is_tensor
 from stillflow.graph.defaults import get_name_scope
 from stillflow.graph.keys import prepend_name_scope, strip_name_scope
+from stillflow.lib.data.specs import TensorSpec
+from stillflow.lib.losses.weights import remove_squeezable_dimensions
 from stillflow.lib.saving.contrib_readers import init_from_checkpoint, list_variables, load_checkpoint, load_variable
 from stillflow.lib.slim.arg_scopes import (
     add_arg_scope,
@@ -55,4 +57,3 @@ from stillflow.lib.train.global_step import (
     get_or_create_global_step,
 )
 from stillflow.ops.sorting import argsort, sort
-from stillflow.tf import nest

@@ -1,3 +1,3 @@
 """`tfprof.tfprof_logger`."""
 
-from stillflow.lib.parameter_counts import write_op_log
+from stillflow.lib.profiler import write_op_log

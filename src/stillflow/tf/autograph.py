@@ -1,0 +1,3 @@
+"""`tf.autograph`."""
+
+from stillflow.lib.internals import do_not_convert, set_verbosity

@@ -1,0 +1,3 @@
+"""`tf.profiler`."""
+
+from stillflow.lib.profiler import ProfileOptionBuilder, profile, write_op_log
