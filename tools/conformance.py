@@ -31,7 +31,8 @@ def run_file(python: str, side: str, source: Path, wanted: list[str] | None, lim
             environment.pop("PYTHONPATH", None)
         while True:
             done = list(outcomes)
-            job.write_text(json.dumps(dict(side=side, file=file, log=str(log), wanted=wanted, done=done, limit=limit)))
+            orders = {"side": side, "file": file, "log": str(log), "wanted": wanted, "done": done, "limit": limit}
+            job.write_text(json.dumps(orders))
             command = [python, str(HERE / "conformance_driver.py"), str(job)]
             ended = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
             entries = [json.loads(line) for line in log.read_text().splitlines()]
@@ -41,7 +42,9 @@ def run_file(python: str, side: str, source: Path, wanted: list[str] | None, lim
             last_words = ended.stderr.decode(errors="replace")[-6000:]
             if len(outcomes) == len(done):
                 print(f"{source.name} did not start on {side}: {last_words.strip()[-300:]}", file=sys.stderr)
-                return outcomes | {test: {"outcome": "died", "detail": last_words} for test in {*(wanted or ())} - {*done}}
+                return outcomes | {
+                    test: {"outcome": "died", "detail": last_words} for test in {*(wanted or ())} - {*done}
+                }
             outcomes[entries[-1]["name"]]["detail"] += last_words
 
 

@@ -41,6 +41,17 @@ class DecodeRaw(_Decoding):
         return values.reshape(*strings.shape, length // size)
 
 
+@op("input_bytes: string, fixed_length: int32 -> output: out_type")
+class DecodePaddedRaw(DecodeRaw):
+    def infer(self, strings: Partial, length: Partial) -> Dims:  # type: ignore[override]
+        return joined(strings.dims, (divided(length.as_int(), self.out_type.size),))
+
+    def kernel(self, xp: Backend, strings: Array, length: Array) -> Array:  # type: ignore[override]
+        fitted = [item[: int(length)].ljust(int(length), b"\0") for item in strings.flat]
+        values = super().kernel(xp, np.array(fitted, object))
+        return values.reshape(*strings.shape, int(length) // self.out_type.size)
+
+
 class _EachString(_Decoding):
     def infer(self, strings: Partial) -> Dims:
         return strings.dims

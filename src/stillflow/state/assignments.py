@@ -42,3 +42,11 @@ def is_variable_initialized(variable: Any, name: str | None = None) -> Tensor:
         if isinstance(variable, Tensor)
         else variable.is_initialized(name)
     )
+
+
+def bare_variable(
+    shape: Any, dtype: Any, name: str = "Variable", set_shape: bool = True, container: str = "", shared_name: str = ""
+) -> Tensor:
+    """A variable's node alone: it has no initializer, and is in no collection."""
+    shape = shape if set_shape else None
+    return raw.VariableV2(shape=shape, dtype=dtype, name=name, container=container, shared_name=shared_name)

@@ -30,7 +30,8 @@ class Namespace(ModuleType):
             # `from x import y` would replace the message of an AttributeError with its own.
             kind = ImportError if caller.f_code.co_code[caller.f_lasti] == _IMPORT_FROM else AttributeError
             raise kind(_paths.why_missing(path_of(self), name))
-        setattr(self, name, value)
+        if not isinstance(value, bool):  # a switch may change
+            setattr(self, name, value)
         return value
 
     def _find(self, name: str) -> Any:

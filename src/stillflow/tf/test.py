@@ -2,6 +2,7 @@
 
 from unittest import mock
 
+from stillflow.lib.testing.benchmarks import Benchmark, benchmark_config
 from stillflow.lib.testing.case import TestCase
 from stillflow.lib.testing.gradient_checker import compute_gradient, compute_gradient_error
 from stillflow.lib.testing.running import (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,30 @@ def _reals(array: Any) -> np.ndarray:
     return flat.view(flat.real.dtype)
 
 
+def estimates(
+    point: np.ndarray, weights: np.ndarray, value: Callable[[], Any], gradient: Callable[[], Any], delta: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The derived and the numeric Jacobian. The two functions read `point` and `weights`, which change in place."""
+    inputs, outputs = _reals(point), _reals(weights)
+    derived, numeric = np.zeros((2, inputs.size, outputs.size), inputs.dtype)
+    for column in range(outputs.size or 1):
+        outputs[:] = np.arange(outputs.size) == column
+        found = np.asarray(gradient())
+        if found.size != point.size or (not outputs.size and found.shape != point.shape):
+            which = "The" if outputs.size else "Empty"
+            raise ValueError(f"{which} gradient has wrong shape: expected {point.shape}, got {found.shape}.")
+        if not outputs.size and found.any():
+            raise ValueError("Empty tensor with nonzero gradients")
+        derived[:, column : column + 1] = _reals(found)[:, None]
+    for row, centre in enumerate(inputs.copy()):
+        sides = []
+        for step in (delta, -delta):
+            inputs[row] = centre + step
+            sides.append(_reals(value()).copy())
+        inputs[row], numeric[row] = centre, (sides[0] - sides[1]) / (2 * delta)
+    return derived, numeric
+
+
 def _jacobians(x: Any, x_shape: Any, y: Tensor, y_shape: Any, start: Any, delta: float, feed: dict[Any, Any]) -> Any:
     if not all(tensor.dtype.is_floating or tensor.dtype.is_complex for tensor in (x, y)):
         raise AssertionError(f"Gradients cannot be checked between {x.dtype.name} and {y.dtype.name}.")
@@ -30,18 +55,8 @@ def _jacobians(x: Any, x_shape: Any, y: Tensor, y_shape: Any, start: Any, delta:
     (dx,) = gradients(y, x, dy)
     if dx is None:
         raise ValueError(f"{y.name} has no gradient with respect to {x.name}.")
-    dx, inputs, outputs = convert_to_tensor(dx), _reals(point), _reals(weights)
-    derived, numeric = np.zeros((2, inputs.size, outputs.size), inputs.dtype)
-    for column in range(outputs.size):
-        outputs[:] = np.arange(outputs.size) == column
-        derived[:, column] = _reals(dx.eval({**feed, x: point, dy: weights}))
-    for row, centre in enumerate(inputs.copy()):
-        sides = []
-        for step in (delta, -delta):
-            inputs[row] = centre + step
-            sides.append(_reals(y.eval({**feed, x: point})).copy())
-        inputs[row], numeric[row] = centre, (sides[0] - sides[1]) / (2 * delta)
-    return derived, numeric
+    dx, feed = convert_to_tensor(dx), {**feed, x: point}
+    return estimates(point, weights, lambda: y.eval(feed), lambda: dx.eval({**feed, dy: weights}), delta)
 
 
 def compute_gradient(

@@ -1,4 +1,4 @@
-"""Running test files, their folders, and the decorators and stubs that they use."""
+"""Running test files, and the folders, devices and stubs that they use."""
 
 from __future__ import annotations
 
@@ -9,17 +9,14 @@ import os
 import shutil
 import socket
 import tempfile
-import unittest
-from collections.abc import Callable
 from typing import Any, NoReturn
 from unittest import mock
 
 from absl.testing import absltest
 
 from stillflow.cluster.servers import Server
-from stillflow.graph.defaults import device, executing_eagerly
+from stillflow.graph.defaults import device
 from stillflow.lib import command_line
-from stillflow.session.eager import eager_mode, graph_mode
 from stillflow.session.local_devices import is_gpu_available
 
 
@@ -94,79 +91,6 @@ class StubOutForTesting:
         self.UnsetAll()
 
 
-def run_deprecated_v1(func: Any = None) -> Any:
-    """Runs a test, or each test of a class, in a graph, even if eager execution is enabled."""
-    if func is None or isinstance(func, type):
-        return run_deprecated_v1 if func is None else _on_each_test(func, run_deprecated_v1)
-
-    @functools.wraps(func)
-    def in_graph(*args: Any, **kwargs: Any) -> Any:
-        with graph_mode() if executing_eagerly() else contextlib.nullcontext():
-            return func(*args, **kwargs)
-
-    return in_graph
-
-
-deprecated_graph_mode_only = run_deprecated_v1
-
-
-def _on_each_test(cls: type, decorate: Callable[..., Any]) -> type:
-    for name, test in list(vars(cls).items()):
-        if callable(test) and name.startswith("test") and name != "test_session":
-            setattr(cls, name, decorate(test))
-    return cls
-
-
-def run_all_in_graph_and_eager_modes(cls: type) -> type:
-    return _on_each_test(cls, run_in_graph_and_eager_modes)
-
-
-def run_v1_only(reason: str, func: Any = None) -> Any:
-    return run_deprecated_v1(func)
-
-
-def run_v2_only(func: Any = None) -> Any:
-    return run_v2_only if func is None else unittest.skip("The test is for TensorFlow 2.")(func)
-
-
-def run_gpu_only(func: Any = None) -> Any:
-    return run_gpu_only if func is None else unittest.skipUnless(is_gpu_available(), "The test needs a GPU.")(func)
-
-
-run_cuda_only = run_gpu_only
-
-
-def run_in_graph_and_eager_modes(
-    func: Any = None,
-    config: Any = None,
-    use_gpu: bool = True,
-    reset_test: bool = True,
-    assert_no_eager_garbage: bool = False,
-) -> Any:
-    """Runs a test with a default session, and then eagerly. `assert_no_eager_garbage` has no effect."""
-
-    def decorate(test: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(test)
-        def in_session(self: Any, *args: Any, **kwargs: Any) -> None:
-            with (
-                graph_mode(),
-                self.test_session(config=config, use_gpu=use_gpu),
-                contextlib.suppress(unittest.SkipTest),
-            ):
-                test(self, *args, **kwargs)
-            if reset_test:
-                self.tearDown()
-                self._tempdir = None
-            with eager_mode():
-                if reset_test:
-                    self.setUp()
-                test(self, *args, **kwargs)
-
-        return in_session
-
-    return decorate if func is None else decorate(func)
-
-
 def on_device(use_gpu: bool) -> Any:
     """Puts ops on the GPU if that is asked for and there is one, and otherwise on the CPU."""
     return device("/device:GPU:0" if use_gpu and is_gpu_available() else "/device:CPU:0")
@@ -178,3 +102,12 @@ def use_gpu() -> Any:
 
 def force_cpu() -> Any:
     return on_device(False)
+
+
+def force_gpu() -> Any:
+    return device("/device:GPU:0")
+
+
+def is_absent() -> bool:
+    """The answer to questions about how TensorFlow was built: with MKL, with forced XLA clustering, and so on."""
+    return False

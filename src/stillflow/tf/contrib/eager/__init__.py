@@ -23,7 +23,7 @@ from stillflow.lib.eager.functions import (
 )
 from stillflow.lib.saving.object_checkpoints import Checkpoint
 from stillflow.lib.saving.object_graphs import Trackable as Checkpointable
-from stillflow.lib.testing.running import (
+from stillflow.lib.testing.decorators import (
     run_all_in_graph_and_eager_modes as run_all_tests_in_graph_and_eager_modes,
     run_in_graph_and_eager_modes as run_test_in_graph_and_eager_modes,
 )
