@@ -10,16 +10,15 @@ from typing import Any
 
 from stillflow.base import logs
 
-_silenced: list[None] = []
+_silences: list[None] = []
 
 
 @contextlib.contextmanager
 def silence() -> Iterator[None]:
-    _silenced.append(None)
-    try:
-        yield
-    finally:
-        _silenced.pop()
+    """A block with no warnings from these decorators."""
+    _silences.append(None)
+    yield  # with no `finally`, since tensorpack enters this for good and drops it
+    _silences.pop()
 
 
 def _warning_when(applies: Callable[[dict[str, Any]], bool], instructions: str, once: bool) -> Callable[[Any], Any]:
@@ -28,11 +27,8 @@ def _warning_when(applies: Callable[[dict[str, Any]], bool], instructions: str, 
 
         @functools.wraps(function)
         def warning(*args: Any, **kwargs: Any) -> Any:
-            if (
-                not _silenced
-                and not (once and warned)
-                and applies(inspect.signature(function).bind(*args, **kwargs).arguments)
-            ):
+            is_quiet = _silences or (once and warned)
+            if not is_quiet and applies(inspect.signature(function).bind(*args, **kwargs).arguments):
                 warned.append(True)
                 logs.warning("This use of %s is deprecated. %s", target.__name__, instructions)
             return function(*args, **kwargs)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 FullArgSpec = inspect.FullArgSpec
@@ -109,3 +111,15 @@ isgeneratorfunction = _on_target(inspect.isgeneratorfunction)
 currentframe, getdoc, getframeinfo = inspect.currentframe, inspect.getdoc, inspect.getframeinfo
 getmembers, getmodule, stack = inspect.getmembers, inspect.getmodule, inspect.stack
 isframe, isgenerator = inspect.isframe, inspect.isgenerator
+
+
+def remove_undocumented(
+    module_name: str, allowed_exception_list: Iterable[str] | None = None, doc_string_modules: Any = None
+) -> None:
+    """Delete a module's public names, except those that are listed, or marked `@@name` in a docstring."""
+    module = sys.modules[module_name]
+    kept = set(allowed_exception_list or ())
+    for documented in doc_string_modules or [module]:
+        kept.update(re.findall(r"^@@(\w+)$", documented.__doc__ or "", re.MULTILINE))
+    for name in [name for name in vars(module) if name not in kept and not name.startswith("_")]:
+        delattr(module, name)

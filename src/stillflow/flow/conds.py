@@ -239,6 +239,21 @@ def case(
             return chain(pairs)
 
 
+def smart_case(pred_fn_pairs: Any, default: Any = None, exclusive: bool = False, name: str = "smart_case") -> Any:
+    """`case`, except that a predicate may be a Python value, and one that is already known builds no branch."""
+    pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, dict) else pred_fn_pairs)
+    if isinstance(pred_fn_pairs, dict) and all(isinstance(pred, Tensor) for pred, _ in pairs):
+        pairs = _case_pairs(pred_fn_pairs)
+    if not exclusive:
+        known = [smart_constant_value(pred) for pred, _ in pairs]
+        if True in known:
+            default, pairs = pairs[known.index(True)][1], pairs[: known.index(True)]
+        pairs = [pair for pair, value in zip(pairs, known) if value is None or default is None]
+    if not pairs and default is not None:
+        return default()
+    return case([(convert(pred), function) for pred, function in pairs], default, exclusive, strict=True, name=name)
+
+
 def switch_case(branch_index: Tensor, branch_fns: Any, default: Any = None, name: str | None = "switch_case") -> Any:
     """The result of the function at `branch_index`; or, if there is none, of `default` or else the last function."""
     if not isinstance(branch_index, Tensor) or not branch_index.dtype.is_integer:

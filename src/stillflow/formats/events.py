@@ -19,6 +19,7 @@ class EventFileWriter:
     """Appends events to a new file in `logdir`. Each goes to a local file at once, so `max_queue` has no effect."""
 
     _file: BinaryIO | None = None
+    _stem = "events"
 
     def __init__(
         self, logdir: Any, max_queue: int = 10, flush_secs: float = 120, filename_suffix: str | None = None
@@ -34,7 +35,7 @@ class EventFileWriter:
     def reopen(self) -> None:
         """After `close`, go on in a new file."""
         if self._file is None:
-            name = f"events.out.tfevents.{int(time.time()):010d}.{socket.gethostname()}{self._suffix}"
+            name = f"{self._stem}.out.tfevents.{int(time.time()):010d}.{socket.gethostname()}{self._suffix}"
             self._path = os.path.join(self._logdir, name)
             files.makedirs(self._logdir)
             # Two writers that start within a second get the same name, and both their events are kept.
@@ -63,6 +64,19 @@ class EventFileWriter:
     def __del__(self) -> None:
         if self._file is not None:
             self._file.close()
+
+
+class EventsWriter(EventFileWriter):
+    """The same with the interface of TensorFlow's C++ class, which takes the start of the file's name."""
+
+    def __init__(self, file_prefix: Any) -> None:
+        folder, self._stem = os.path.split(os.fsdecode(file_prefix))
+        super().__init__(folder or ".")
+
+    def FileName(self) -> bytes:
+        return os.fsencode(self._path)
+
+    WriteEvent, Flush, Close = EventFileWriter.add_event, EventFileWriter.flush, EventFileWriter.close
 
 
 def summary_iterator(path: Any) -> Iterator[Any]:

@@ -278,6 +278,11 @@ class Graph(Scoped):
         self._collections.pop(name, None)
 
 
+def stood_for(obj: Any) -> Any:
+    """The tensor or node that an object such as a variable stands for, or None."""
+    return obj._as_graph_element() if hasattr(obj, "_as_graph_element") else None
+
+
 def read_attrs(kind: type[Op], messages: Any, inputs: Sequence[Tensor] = ()) -> dict[str, Any]:
     """A node's attributes from AttrValue messages. Those left out come from the inputs' types or the defaults."""
     schema = kind.schema()

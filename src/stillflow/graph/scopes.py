@@ -161,18 +161,28 @@ class Scoped:
     def _attr_scope(self, attr_map: dict[str, Any]) -> AbstractContextManager[None]:
         return self._scopes.changed(attrs={**self._scopes.attrs, **attr_map})
 
+    def _place(self, node: Any) -> None:
+        for request in reversed(self._scopes.devices):
+            if callable(request):
+                chosen = request(node)
+                node.device = chosen.to_string() if isinstance(chosen, DeviceSpec) else chosen or ""
+            else:
+                node.device = merged_name(request, node.device or "")
+
+    def _apply_device_functions(self, op: Any) -> None:
+        """Keras learns which device is asked for by passing an object of its own here."""
+        if self._scopes.devices:
+            self._place(op)
+            op._set_device(DeviceSpec.from_string(op.device))
+
     def _apply_scopes(self, node: Operation) -> None:
         scopes = self._scopes
         if scopes.gradient_overrides:
             node._gradient_type = scopes.gradient_overrides.get(node.type)
         if scopes.container and node._attrs.get("container") == "":
             node._attrs["container"] = vars(node._impl)["container"] = scopes.container
-        for request in reversed(scopes.devices):
-            if callable(request):
-                chosen = request(node)
-                node.device = chosen.to_string() if isinstance(chosen, DeviceSpec) else chosen or ""
-            else:
-                node.device = merged_name(request, node.device)
+        if scopes.devices:
+            self._place(node)
         if scopes.colocated:
             node._colocation = tuple(sorted({name for x in scopes.colocated for name in x._colocation or (x.name,)}))
             node.device = next((x.device for x in scopes.colocated if x.device), node.device)

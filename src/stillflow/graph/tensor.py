@@ -51,6 +51,8 @@ class Operand:
 class Tensor(Operand):
     """A value that a graph will compute. `Session.run` gives its contents."""
 
+    OVERLOADABLE_OPERATORS = {"__eq__", "__ne__", *(name for name, x in vars(Operand).items() if callable(x))}
+
     _folded: Any = None
     _shape: TensorShape | None = None
 
@@ -118,6 +120,8 @@ class Tensor(Operand):
             f"Using a `tf.Tensor` as a Python `bool` is not allowed: {self.name} has no value until the graph runs. "
             "Use tf.cond to branch on it, or `is not None` to test whether it is given."
         )
+
+    __nonzero__ = __bool__
 
     def __len__(self) -> int:
         raise TypeError(f"len is not defined for the symbolic tensor {self.name}. Use its shape instead.")

@@ -42,6 +42,10 @@ def _sign_at(path: str) -> tuple[str, str]:
     return _sign_of(sources.read(path), path)
 
 
+def shows_python_3(path: str) -> bool:
+    return _sign_at(path)[0] == "3"
+
+
 @functools.cache
 def _is_suspect(path: str) -> bool:
     return _SUSPECT.search(sources.read(path)) is not None

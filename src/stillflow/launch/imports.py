@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from types import FrameType, ModuleType
 from typing import Any
 
-from stillflow.launch import ownership
+from stillflow.launch import dialects, libraries, ownership
 from stillflow.launch.restored import table, views
 
 _import = builtins.__import__
+_outcomes: dict[tuple[str, str, tuple[str, ...]], Any] = {}
+"""For each statement of old code that has run, its view or the level at which it found its module. Deciding looks at
+the disk, which an import inside a function must not do at every call."""
 
 
 def _sibling_exists(name: str, names: dict[str, Any]) -> bool:
@@ -33,28 +36,47 @@ def _is_own(root: str) -> bool:
     )
 
 
+def _may_count_on_siblings(name: str, names: Any) -> bool:
+    """A file that shows nothing else of Python 2 may still import its neighbours as Python 2 did."""
+    if not names or "absolute_import" in names or names.get("__name__", "").rpartition(".")[2] == name:
+        return False
+    return _sibling_exists(name, names) and not dialects.shows_python_3(os.path.abspath(names["__file__"]))
+
+
 def _import_for_old_code(frame: FrameType, name: str, names: Any, wanted: Sequence[str]) -> ModuleType:
     is_python_2 = ownership.PYTHON_2_MARK in frame.f_builtins
-    root = name.partition(".")[0]
+    root, level = name.partition(".")[0], 0
+    statement = frame.f_code.co_filename, name, tuple(wanted)
     if is_python_2 and names and "absolute_import" not in names and _sibling_exists(name, names):
-        return _import(name, names, None, wanted, 1)
-    if table.covers(root, is_python_2) and not _is_own(root):
-        return views.imported(name, wanted, is_python_2)
+        level = 1
+    elif table.covers(root, is_python_2) and not _is_own(root):
+        module = views.imported(name, wanted, is_python_2)
+        if table.covers(name, is_python_2) and frame.f_code.co_filename[:1] != "<":
+            _outcomes[statement] = module
+        return module
+    elif root == "keras" and root not in sys.modules:
+        libraries.check_keras()
     try:
-        return _import(name, names, None, wanted, 0)
+        module = _import(name, names, None, wanted, level)
     except ModuleNotFoundError as error:
-        # A file that shows nothing else of Python 2 may still count on this.
-        if error.name != root or not names or not _sibling_exists(name, names):
+        if level or error.name != root or not _may_count_on_siblings(root, names):
             raise
-    return _import(name, names, None, wanted, 1)
+        module, level = _import(name, names, None, wanted, 1), 1
+    if frame.f_code.co_filename[:1] != "<":
+        _outcomes[statement] = level
+    return module
 
 
 def _hook(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
-    frame = sys._getframe().f_back
     # C code imports with an empty list, on behalf of whichever frame is running. It needs the real module.
-    if level > 0 or fromlist == [] or frame is None or not ownership.runs_old_code(frame):
+    if level > 0 or fromlist == [] or (frame := sys._getframe().f_back) is None:
         return _import(name, globals, locals, fromlist, max(level, 0))
-    return _import_for_old_code(frame, name, globals, fromlist or ())
+    outcome = _outcomes.get((frame.f_code.co_filename, name, tuple(fromlist or ())))
+    if outcome is not None:
+        return _import(name, globals, locals, fromlist, outcome) if type(outcome) is int else outcome
+    if ownership.runs_old_code(frame):
+        return _import_for_old_code(frame, name, globals, fromlist or ())
+    return _import(name, globals, locals, fromlist, 0)
 
 
 def install() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
@@ -9,8 +10,8 @@ from types import FrameType
 
 OLD_LIBRARIES = frozenset(
     """baselines bert cleverhans edward graph_nets keras_applications keras_preprocessing lucid nets object_detection
-    prettytensor seq2seq sonnet stable_baselines sugartensor tensorflow_hub tensorlayer tensorpack tf_slim tf_unet tffm
-    tflearn tfsnippet trfl zhusuan""".split()  # noqa: SIM905
+    prettytensor seq2seq sonnet stable_baselines sugartensor tensorflow_hub tensorflow_probability tensorlayer
+    tensorpack tf_slim tf_unet tffm tflearn tfsnippet trfl zhusuan""".split()  # noqa: SIM905
 )
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = (os.path.dirname(os.__file__) + os.sep, "<frozen ", "<__array_function__")
@@ -20,11 +21,33 @@ PYTHON_2_MARK = "__python2__"
 
 
 @functools.cache
+def _installed_in(folder: str) -> frozenset[str]:
+    """What pip has put in a folder of any name, as it does for `--target`."""
+    names: set[str] = set()
+    try:
+        for entry in os.listdir(folder):
+            if entry.endswith(".dist-info"):
+                with (
+                    contextlib.suppress(OSError),
+                    open(os.path.join(folder, entry, "RECORD"), errors="replace") as file,
+                ):
+                    names.update(line.partition(",")[0].partition("/")[0] for line in file)
+    except (OSError, ValueError):
+        pass
+    return frozenset(names)
+
+
+@functools.cache
 def installed_package(path: str) -> str | None:
     """The installed package that holds this file, if one does."""
     for folder in _INSTALLED:
         if folder in path:
             return path.rpartition(folder)[2].split(os.sep)[0].removesuffix(".py")
+    folder, name = os.path.split(path)
+    while name:
+        if name in _installed_in(folder):
+            return name.removesuffix(".py")
+        folder, name = os.path.split(folder)
     return None
 
 

@@ -195,6 +195,14 @@ def shape(input: TensorLike, name: str | None = None, out_type: Any = dtypes.int
         return raw.Shape(x, out_type=out_type, name=scope)
 
 
+def shape_internal(
+    input: TensorLike, name: str | None = None, optimize: bool = True, out_type: Any = dtypes.int32
+) -> Tensor:
+    if optimize or is_sparse(input):
+        return shape(input, name, out_type)
+    return raw.Shape(input, out_type=out_type, name=name)
+
+
 def shape_n(input: list[TensorLike], out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
     return raw.ShapeN(input, out_type=out_type, name=name)
 

@@ -85,6 +85,21 @@ def element(graph: Graph, leaf: Any) -> Tensor | Operation:
     return found
 
 
+class FetchHandler:
+    """Tells the tensors in a structure of fetches from the nodes."""
+
+    def __init__(self, graph: Graph, fetches: Any, feeds: Any) -> None:
+        leaves: list[Any] = []
+        flatten(fetches, leaves)
+        self._elements = [x for x in dict.fromkeys(element(graph, leaf) for leaf in leaves) if x not in feeds]
+
+    def fetches(self) -> list[Tensor]:
+        return [x for x in self._elements if isinstance(x, Tensor)]
+
+    def targets(self) -> list[Operation]:
+        return [x for x in self._elements if isinstance(x, Operation)]
+
+
 def handed_over(value: Any, given: set[int]) -> Any:
     """A value that the user may keep and change. `given` holds the arrays that this run has handed over."""
     if type(value) is not np.ndarray:

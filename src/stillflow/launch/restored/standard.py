@@ -14,16 +14,10 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import PathFinder
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
+from stillflow.base.inspection import ArgSpec
 from stillflow.launch import ownership
-
-
-class ArgSpec(NamedTuple):
-    args: list[str]
-    varargs: str | None
-    keywords: str | None
-    defaults: tuple[Any, ...] | None
 
 
 def getargspec(func: Any) -> ArgSpec:

@@ -79,6 +79,11 @@ class Coordinator:
         """Wait for these threads and the registered ones. After a stop, they have the grace period to end."""
         with self._lock:
             alive = list(self._registered_threads.union(threads or ()))
+        # TF: it looks once a second, so a thread that is about to start is waited for. TFLearn counts on that.
+        patience = time.monotonic() + 1
+        while any(getattr(thread, "ident", 0) is None for thread in alive) and time.monotonic() < patience:
+            if self.wait_for_stop(0.001):
+                break
         give_up = None
         while alive := [thread for thread in alive if thread.is_alive()]:
             if give_up is None and self.should_stop():

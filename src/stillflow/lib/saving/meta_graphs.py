@@ -38,9 +38,13 @@ def _all_nodes(graph_def: Any) -> list[Any]:
     return [*graph_def.node, *(node for function in graph_def.library.function for node in function.node_def)]
 
 
+def ops_used_by_graph_def(graph_def: Any) -> list[str]:
+    return sorted({node.op for node in _all_nodes(graph_def)} & OPS.keys())
+
+
 def stripped_op_list_for_graph(graph_def: Any) -> Any:
     """The definitions of the ops that the graph uses."""
-    return proto.OpList(op=[op_def(OPS[name]) for name in sorted({x.op for x in _all_nodes(graph_def)} & OPS.keys())])
+    return proto.OpList(op=[op_def(OPS[name]) for name in ops_used_by_graph_def(graph_def)])
 
 
 def strip_graph_default_valued_attrs(meta_graph_def: Any) -> None:

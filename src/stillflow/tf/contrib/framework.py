@@ -2,7 +2,7 @@
 
 from stillflow.base.deprecation import deprecated, deprecated_arg_values, deprecated_args
 from stillflow.flow.assertions import assert_same_float_dtype, assert_scalar
-from stillflow.flow.conds import smart_cond, smart_constant_value
+from stillflow.flow.conds import smart_case, smart_cond, smart_constant_value
 from stillflow.graph.composites import convert_to_tensor_or_sparse_tensor
 from stillflow.graph.conversion import is_tensor
 from stillflow.graph.defaults import get_name_scope

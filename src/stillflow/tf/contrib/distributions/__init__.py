@@ -46,4 +46,10 @@ from stillflow.lib.distributions.multivariate import (
     MultivariateNormalTriL,
 )
 from stillflow.lib.distributions.quantized import QuantizedDistribution
+from stillflow.lib.distributions.softened import (
+    BetaWithSoftplusConcentration,
+    ExponentialWithSoftplusRate,
+    GammaWithSoftplusConcentrationRate,
+    StudentTWithAbsDfSoftplusScale,
+)
 from stillflow.lib.distributions.transformed import Independent, TransformedDistribution

@@ -1,0 +1,27 @@
+"""`tf.contrib.graph_editor`."""
+
+from stillflow.lib.editing.copying import TransformerInfo, copy, copy_with_input_replacements, graph_replace
+from stillflow.lib.editing.rewiring import add_control_inputs, remove_control_inputs, reroute_ts, swap_ts
+from stillflow.lib.editing.selections import (
+    ControlOutputs,
+    SubGraphView,
+    compute_boundary_ts,
+    filter_ops,
+    filter_ops_from_regex,
+    filter_ts,
+    filter_ts_from_regex,
+    get_backward_walk_ops,
+    get_consuming_ops,
+    get_forward_walk_ops,
+    get_generating_ops,
+    get_name_scope_ops,
+    get_tensors,
+    get_walks_intersection_ops,
+    get_walks_union_ops,
+    make_list_of_op,
+    make_list_of_t,
+    make_view,
+    make_view as sgv,
+    make_view_from_scope,
+    make_view_from_scope as sgv_scope,
+)

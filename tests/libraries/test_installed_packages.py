@@ -1,0 +1,58 @@
+"""Which installed packages count as old code, and what old code gets when it imports them."""
+
+import os
+
+import pytest
+
+
+@pytest.fixture
+def run(command, tmp_path):
+    """Runs a job with the folder `target` on its path."""
+
+    def run(files):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(content)
+        path = os.pathsep.join([str(tmp_path / "target"), *filter(None, [os.environ.get("PYTHONPATH")])])
+        return command("run", "job.py", env={**os.environ, "PYTHONPATH": path})
+
+    return run
+
+
+def installed(name, version, source):
+    return {
+        f"target/{name}/__init__.py": source,
+        f"target/{name}-{version}.dist-info/RECORD": f"{name}/__init__.py,,\n",
+        f"target/{name}-{version}.dist-info/METADATA": f"Name: {name}\nVersion: {version}\n",
+    }
+
+
+def test_in_a_target_folder_only_old_libraries_see_old_names(run):
+    look = "import time\nprint(hasattr(time, 'clock'))"
+    files = installed("modern", "1", look) | installed("tflearn", "0.3", look) | {"target/own.py": look}
+    assert run({**files, "job.py": "import modern, tflearn, own"}).stdout == "False\nTrue\nTrue\n"
+
+
+def test_a_missing_package_is_not_taken_for_a_neighbour_of_the_same_name(run):
+    attempt = "try:\n    import absent\nexcept ImportError:\n    print('no')\n"
+    files = {"box/__init__.py": "", "box/absent.py": attempt, "box/new.py": f"x: int\n{attempt}"}
+    assert run({**files, "job.py": "import box.absent, box.new"}).stdout == "no\nno\n"
+
+
+def test_an_import_that_runs_again_does_not_look_at_the_disk(run):
+    job = """
+import os, box.a
+box.a.f()
+calls, stat = [], os.stat
+os.stat = lambda *args, **options: calls.append(args) or stat(*args, **options)
+print box.a.f(), calls
+"""
+    inner = "def f():\n    import b, json, cPickle\n    from time import clock\n    return b.x, xrange(1)[0]"
+    files = {"job.py": job, "box/__init__.py": "", "box/a.py": inner, "box/b.py": "x = 1"}
+    assert run(files).stdout == "(1, 0) []\n"
+
+
+def test_keras_3_is_refused_with_the_version_to_install(run):
+    done = run(installed("keras", "3.9.0", "print('loaded')") | {"job.py": "from keras.layers import Dense"})
+    assert "Keras is version 3.9.0" in done.stderr and "pip install keras==2.3.1" in done.stderr
+    assert (done.returncode, done.stdout) == (1, "")

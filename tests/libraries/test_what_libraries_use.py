@@ -1,0 +1,129 @@
+"""Corners of TensorFlow that libraries lean on. None of the libraries is needed."""
+
+import functools
+import sys
+import threading
+import time
+import types
+
+import tensorflow as tf
+from tensorflow.python import pywrap_tensorflow
+from tensorflow.python.client.session import _FetchHandler
+from tensorflow.python.framework import constant_op, ops
+from tensorflow.python.ops import array_ops
+from tensorflow.python.util import all_util, deprecation, tf_decorator, tf_inspect
+
+from reference import attempt, nodes, recorded, run
+
+once = recorded(tiers=["numpy"])
+
+
+@once
+def test_arguments_of_wrapped_functions():
+    def plain(a, b, c=2):
+        pass
+
+    class Callable:
+        def __call__(self, x, *rest, key=3, **more):
+            pass
+
+    decorated = tf_decorator.make_decorator(plain, lambda *args: 0, "mine")
+    declared = tf_decorator.make_decorator(
+        plain, lambda: 0, decorator_argspec=tf_inspect.ArgSpec(["z"], None, None, None)
+    )
+    partials = [functools.partial(plain, 1), functools.partial(plain, b=5), functools.partial(plain, a=5)]
+    functions = [plain, Callable(), decorated, declared, functools.wraps(plain)(lambda *args: 0), tf.argmax, *partials]
+    specs = [
+        attempt(lambda: repr(look(f)[: 4 if f is not tf.argmax else 1]))
+        for f in functions
+        for look in (tf_inspect.getargspec, tf_inspect.getfullargspec)
+    ]
+    decorations, inner = tf_decorator.unwrap(decorated)
+    return specs, decorations[0].decorator_name, inner is plain, decorated.__name__, tf_inspect.isfunction(decorated)
+
+
+@once
+def test_undocumented_names_go():
+    module = sys.modules["tidied"] = types.ModuleType("tidied", "Words.\n@@marked\n")
+    vars(module).update(marked=1, listed=2, other=3, _private=4)
+    all_util.remove_undocumented("tidied", ["listed"])
+    return [name for name in dir(sys.modules.pop("tidied")) if not name.startswith("__")]
+
+
+@once
+def test_shapes_and_graph_elements():
+    x, variable = tf.placeholder(tf.float32, [2, 3]), tf.Variable(1.0, name="v")
+    shapes = [array_ops.shape_internal(x), array_ops.shape_internal(x, optimize=False)]
+    shapes.append(constant_op._tensor_shape_tensor_conversion_function(x.shape))
+    handler = _FetchHandler(x.graph, {"a": [x, variable.initializer], "b": variable}, {})
+    return (
+        [(shape.op.type, tf.contrib.util.constant_value(shape)) for shape in shapes],
+        [ops._as_graph_element(variable).name, ops._as_graph_element(x)],
+        [sorted(item.name for item in found) for found in (handler.fetches(), handler.targets())],
+        sorted(tf.contrib.util.ops_used_by_graph_def(x.graph.as_graph_def())),
+        sorted(tf.Tensor.OVERLOADABLE_OPERATORS),
+    )
+
+
+@once
+def test_the_device_in_force_can_be_asked_for():
+    class Probe:
+        device = None
+
+        def _set_device(self, device):
+            self.device = device
+
+        def _set_device_from_string(self, device):
+            self.device = tf.DeviceSpec.from_string(device)
+
+    outside, inside = Probe(), Probe()
+    tf.get_default_graph()._apply_device_functions(outside)
+    with tf.device("/cpu:0"):
+        tf.get_default_graph()._apply_device_functions(inside)
+    return outside.device, inside.device.device_type
+
+
+@once
+def test_the_low_level_events_writer():
+    writer = pywrap_tensorflow.EventsWriter(b"./mine")
+    writer.WriteEvent(tf.Event(step=3))
+    writer.Flush()
+    name = writer.FileName().decode()
+    writer.Close()
+    return name[:20], [(event.file_version, event.step) for event in tf.train.summary_iterator(name)]
+
+
+@once
+def test_join_waits_for_a_thread_that_starts_a_moment_later():
+    done, coordinator = [], tf.train.Coordinator()
+    late = threading.Thread(target=lambda: (time.sleep(0.1), done.append("late")))
+    first = threading.Thread(target=lambda: (time.sleep(0.1), late.start()))
+    first.start()
+    coordinator.join([first, late])
+    return done
+
+
+@once
+def test_smart_case():
+    case, one, two = tf.contrib.framework.smart_case, lambda: tf.constant(1), lambda: tf.constant(2)
+    known = case([(False, one), (True, two)], one), nodes()[-1].split()[-1]
+    flag = tf.placeholder_with_default(True, [])
+    mixed = [case([(False, one), (flag, two)], one), case([(~flag, two), (True, one)]), case([(False, two)], one)]
+    return run([known[0], mixed]), known[1]
+
+
+@once
+def test_distributions_of_unconstrained_parameters():
+    d = tf.contrib.distributions
+    made = [d.BetaWithSoftplusConcentration(-1.0, 2.0), d.GammaWithSoftplusConcentrationRate(-1.0, 2.0)]
+    made += [d.ExponentialWithSoftplusRate(-1.0), d.StudentTWithAbsDfSoftplusScale(-2.7, 1.0, -1.0)]
+    return run([distribution.log_prob(0.3) for distribution in made])
+
+
+def test_deprecations_can_be_silenced(caplog):
+    old = deprecation.deprecated(None, "Use the new one.", warn_once=False)(lambda: 1)
+    with deprecation.silence():
+        old()
+    assert "new one" not in caplog.text
+    old()
+    assert "new one" in caplog.text
