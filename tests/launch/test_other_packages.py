@@ -7,9 +7,9 @@ CASES = {
         "True (3,) 4 8",
     ),
     "h5py": (
-        "f = h5py.File('a.h5'); f['n'] = [1]; f['s'] = 'x'; f.attrs['a'] = 'y'\n"
-        "print(f['n'].value, repr(f['s'][()]), f.attrs['a'].decode('utf8'))",
-        "[1] 'x' y",
+        "f = h5py.File('a.h5'); f['n'] = [1]; f['s'] = 'x'; f.attrs['a'] = 'y'; f.attrs['b'] = [b'z']\n"
+        "print(f['n'].value, repr(f['s'][()]), f.attrs['a'].decode('utf8'), f.attrs['b'].dtype)",
+        "[1] 'x' y |S1",
     ),
     "networkx": (
         "g = networkx.path_graph(2); a = networkx.adjacency_matrix(g)\n"

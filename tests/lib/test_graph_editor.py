@@ -78,15 +78,19 @@ def test_copies():
     a, b, c, d, e = model()
     tf.add_to_collection("mine", d)
     tf.add_to_collection("losses", d)
-    view, info = ge.copy(ge.sgv(d.op), dst_scope="twin")
-    results = [run(info.transformed(d), dict(zip(view.inputs, (5, 7)))), info.original(info.transformed(d.op)).name]
+    _, info = ge.copy(ge.sgv(d.op), dst_scope="twin")
+    results = [
+        run(info.transformed(d), dict(zip(info.transformed(d.op).inputs, (5, 7)))),
+        info.original(info.transformed(d.op)).name,
+    ]
     _, info = ge.copy_with_input_replacements([c.op, d.op], {b: a})
     results += [run(info.transformed(d)), names(info.transformed(d).op.control_inputs), info.transformed(e)]
     graph, other = tf.get_default_graph(), tf.Graph()
     _, info = ge.copy(graph, other)
     with other.as_default():
-        results += [run(info.transformed("e:0")), nodes()]
-    return results, nodes(), {key: names(graph.get_collection(key)) for key in graph.get_all_collection_keys()}
+        results += [run(info.transformed(e)), nodes()]
+    copied = [node for node in nodes() if "geph__" not in node]
+    return results, copied, {key: names(graph.get_collection(key)) for key in graph.get_all_collection_keys()}
 
 
 @recorded

@@ -65,6 +65,19 @@ def test_shapes_and_graph_elements():
     )
 
 
+@recorded
+def test_assign_takes_a_slice_of_a_variable():
+    variables = [tf.Variable([1, 2, 3], use_resource=kind) for kind in (False, True)]
+    return run([tf.assign(variable[1:], [7, 8]) for variable in variables])
+
+
+@once
+def test_what_is_like_a_tensor():
+    x = tf.constant([1.0])
+    values = [x, tf.Variable(x), tf.sparse_placeholder(tf.float32), tf.IndexedSlices(x, x), 1.0]
+    return [(isinstance(value, ops._TensorLike), ops.is_dense_tensor_like(value)) for value in values]
+
+
 @once
 def test_the_device_in_force_can_be_asked_for():
     class Probe:

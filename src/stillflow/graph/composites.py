@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 from typing import Any, NamedTuple
 
 from stillflow.base import dtypes, shapes
@@ -127,6 +128,14 @@ class SparseTensor(_Sparse):
 
     def __str__(self) -> str:
         return f"SparseTensor(indices={self.indices}, values={self.values}, dense_shape={self.dense_shape})"
+
+
+class Symbolic(abc.ABC):  # noqa: B024
+    """What libraries test for, to tell the values of a graph from variables and from data."""
+
+
+Symbolic.register(Tensor)
+Symbolic.register(_Sparse)
 
 
 def is_sparse(x: Any) -> bool:

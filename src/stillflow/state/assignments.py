@@ -18,6 +18,8 @@ def update(op_type: str, ref: Any, *inputs: Any, name: str | None = None, **attr
 
 def assign(ref: Any, value: TensorLike, validate_shape: Any = None, use_locking: Any = None, name: Any = None) -> Any:
     """The variable after it has been set to `value`. Every update is atomic, so `use_locking` has no effect."""
+    if isinstance(ref, Tensor) and "assign" in vars(ref):  # a slice of a variable
+        return vars(ref)["assign"](value, name=name)
     return update("Assign", ref, value, validate_shape=validate_shape, use_locking=use_locking, name=name)
 
 

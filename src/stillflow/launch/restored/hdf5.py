@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 import h5py
@@ -35,11 +36,31 @@ def _with_old_strings(read: Callable[..., Any]) -> Callable[..., Any]:
     return reading
 
 
+def _with_fixed_lengths(create: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(create)
+    def creating(self: Any, name: Any, data: Any, shape: Any = None, dtype: Any = None, **options: Any) -> Any:
+        """h5py 2 stored a list of bytes as strings of one length, and Keras reads back no other kind."""
+        is_bytes = isinstance(data, list | tuple) and data and all(isinstance(item, bytes) for item in data)
+        if is_bytes and dtype is None and ownership.runs_old_code(_outside_h5py()):
+            data = np.array(data, bytes)
+        return create(self, name, data, shape, dtype, **options)
+
+    return creating
+
+
+def _outside_h5py() -> FrameType:
+    frame = ownership.caller()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("h5py."):
+        frame = frame.f_back
+    return frame
+
+
 @functools.cache
 def prepare() -> None:
     classes.give("h5py.Dataset", value=lambda dataset: dataset[()])
     for cls in (h5py.Dataset, h5py.AttributeManager):
         cls.__getitem__ = _with_old_strings(cls.__getitem__)
+    h5py.AttributeManager.create = _with_fixed_lengths(h5py.AttributeManager.create)
 
 
 class _AnyFile(type(h5py.File)):  # type: ignore[misc]
