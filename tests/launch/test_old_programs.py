@@ -136,6 +136,19 @@ def test_installed_libraries_see_todays_modules(run):
     assert run(files).stdout == "True False\n"
 
 
+def test_an_array_of_one_element_is_a_number(run):
+    job = """import math, numpy as np
+one, row = np.array([2.25]), np.zeros(1)
+row[0] = one
+print(float(one), int(one[None]), "%.1f" % one, math.sqrt(one), row[0], float(np.matrix(3)), float(np.array(1)))
+try:
+    float(np.ones(2))
+except TypeError:
+    print("refused")
+"""
+    assert run({"job.py": job}).stdout == "2.25 2 2.2 1.5 2.25 3.0 1.0\nrefused\n"
+
+
 def test_a_module_from_an_old_protoc(run):
     schema = rb"\n\x07a.proto\"\x13\n\x03\x42ox\x12\x0c\n\x04size\x18\x01 \x01(\x05".decode()
     module = "from google.protobuf import descriptor as d\n"

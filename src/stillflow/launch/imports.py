@@ -10,7 +10,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from stillflow.launch import dialects, libraries, ownership
-from stillflow.launch.restored import table, views
+from stillflow.launch.restored import scalars, table, views
 
 _import = builtins.__import__
 _outcomes: dict[tuple[str, str, tuple[str, ...]], Any] = {}
@@ -47,6 +47,8 @@ def _import_for_old_code(frame: FrameType, name: str, names: Any, wanted: Sequen
     is_python_2 = ownership.PYTHON_2_MARK in frame.f_builtins
     root, level = name.partition(".")[0], 0
     statement = frame.f_code.co_filename, name, tuple(wanted)
+    if root in ("numpy", "tensorflow"):
+        scalars.restore()
     if is_python_2 and names and "absolute_import" not in names and _sibling_exists(name, names):
         level = 1
     elif table.covers(root, is_python_2) and not _is_own(root):
