@@ -76,6 +76,8 @@ def write(path: str, message: Any, as_text: bool) -> None:
     if as_text:
         # Python's own printer takes a second for every few megabytes of constants.
         is_large = message.ByteSize() > 2**20
-        safe_writes.write_whole(path, (str(message) if is_large else text_format.MessageToString(message, as_utf8=False)).encode())
+        safe_writes.write_whole(
+            path, (str(message) if is_large else text_format.MessageToString(message, as_utf8=False)).encode()
+        )
     else:
         safe_writes.write_whole(path, message.SerializeToString(deterministic=True))
