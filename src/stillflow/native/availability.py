@@ -21,6 +21,11 @@ def library(xp: Backend) -> Any:
     return None if isinstance(outcome, Exception) else outcome
 
 
+def is_loaded() -> bool:
+    """Loading takes a tenth of a second, which small work should not pay for."""
+    return "library" in _found
+
+
 def problem(xp: Backend) -> str | None:
     """Why `library` gives None."""
     outcome = _outcome(xp)

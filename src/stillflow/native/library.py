@@ -103,13 +103,13 @@ class Library:
         chosen = Machine(*(machine or host_machine()))
         return cls(products.kernel(chosen), chosen, "products")
 
-    def run(self, xp: Backend, job: Array, inputs: Sequence[Array], shape: tuple[int, ...]) -> Array:
+    def run(
+        self, xp: Backend, job: Array, inputs: Sequence[Array], shape: tuple[int, ...], dtype: Any = np.float32
+    ) -> Array:
         """Run a kernel that has one result, of `shape`."""
         if xp.traced:
-            return xp.jax.ffi.ffi_call(self._registered(xp.jax), xp.jax.ShapeDtypeStruct(shape, np.float32))(
-                job, *inputs
-            )
-        result = np.empty(shape, np.float32)
+            return xp.jax.ffi.ffi_call(self._registered(xp.jax), xp.jax.ShapeDtypeStruct(shape, dtype))(job, *inputs)
+        result = np.empty(shape, dtype)
         self._call([job, *inputs], [result])
         return result
 

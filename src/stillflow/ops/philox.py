@@ -11,9 +11,10 @@ import numpy as np
 from stillflow.base import dtypes
 from stillflow.base.dtypes import DType
 from stillflow.graph.backend import NUMPY, Array, Backend
+from stillflow.native import availability, random_bits
 
 _LOW, _SHIFT = np.uint64(0xFFFF_FFFF), np.uint64(32)
-_MULTIPLIERS, _KEY_STEPS = (np.uint64(0xD251_1F53), np.uint64(0xCD9E_8D57)), (0x9E37_79B9, 0xBB67_AE85)
+_MULTIPLIERS, _KEY_STEPS = tuple(map(np.uint64, random_bits.MULTIPLIERS)), random_bits.KEY_STEPS
 SAMPLES_PER_OUTPUT = 256
 """An op moves its stream on by this many samples for each number that it gives, however few it needed."""
 
@@ -55,9 +56,11 @@ class Words:
 
 def samples(xp: Backend, state: Array, offsets: Array) -> list[Array]:
     """The four uint32 words of the sample at each uint64 offset from `state`."""
+    if (rows := random_bits.words(xp, state, offsets)) is not None:
+        return [rows[:, i] for i in range(4)]
     counter = state[2] + offsets
     words = [counter & _LOW, counter >> _SHIFT, state[1] & _LOW, state[1] >> _SHIFT]
-    for turn in range(10):
+    for turn in range(random_bits.ROUNDS):
         first, second = words[0] * _MULTIPLIERS[0], words[2] * _MULTIPLIERS[1]
         keys = [((state[0] >> np.uint64(32 * i)) + np.uint64(turn * step)) & _LOW for i, step in enumerate(_KEY_STEPS)]
         words = [
@@ -78,6 +81,13 @@ def unit_floats(words: list[Array], dtype: DType) -> list[Array]:
     return [((word.astype(bits) & mantissa) | one.view(bits)).view(dtype.numpy) - one for word in words]
 
 
+def uniform_rows(xp: Backend, state: Array, offsets: Array, dtype: DType) -> Array:
+    """A row of numbers in [0, 1) for each offset."""
+    if dtype is not dtypes.float64 and (rows := random_bits.words(xp, state, offsets)) is not None:
+        return unit_floats([rows], dtype)[0]
+    return xp.stack(unit_floats(samples(xp, state, offsets), dtype), 1)
+
+
 def normals(xp: Backend, words: list[Array], dtype: DType) -> list[Array]:
     """Standard normal numbers, by the Box-Muller transform."""
     units, results = unit_floats(words, dtype if dtype is dtypes.float64 else dtypes.float32), []
@@ -93,6 +103,8 @@ def generate(xp: Backend, count: int, per_group: int, dtype: DType, draw: Any) -
     groups, block = -(-count // per_group), 8192
     if xp.traced or groups <= block:
         return draw(xp.arange(groups, dtype=np.uint64)).reshape(-1)[:count]
+    if count >= 2**22:
+        availability.library(xp)
     result = np.empty((groups, per_group), dtype.numpy)
     for start in range(0, groups, block):  # in blocks that stay in the cache
         result[start : start + block] = draw(np.arange(start, min(start + block, groups), dtype=np.uint64))

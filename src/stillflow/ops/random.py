@@ -70,7 +70,7 @@ class RandomUniform(_Filled):
     dtype: DType = FLOATS
 
     def draw(self, xp: Backend, state: Array, groups: Array) -> Array:
-        return xp.stack(philox.unit_floats(philox.samples(xp, state, groups), self.dtype), 1)
+        return philox.uniform_rows(xp, state, groups, self.dtype)
 
 
 @op("shape: T -> output: dtype", T=INDICES)

@@ -92,6 +92,10 @@ def sum_over(xp: Backend, x: Array, axes: tuple[int, ...], keepdims: bool = Fals
         # NumPy adds rows one by one, which is slow and loses digits; XLA's column sums are slow too.
         total = (xp.ones(count, x.dtype) @ x.reshape(count, -1)).reshape(x.shape[len(axes) :])
         return total.reshape((1,) * len(axes) + total.shape) if keepdims else total
+    if xp.traced and xp.on_cpu and x.dtype == np.float32 and x.size > 4096 and x.shape[-1] < 32:
+        # XLA hands a plain sum to a library that takes up to 30 times as long over short rows. This one is not plain.
+        total = xp.lax.reduce(x, np.float32(0), lambda a, b: xp.lax.reduce_precision(a + b, 8, 23), axes)
+        return xp.expand_dims(total, axes) if keepdims else total
     return x.sum(axes, x.dtype, keepdims=keepdims)
 
 
