@@ -51,7 +51,7 @@ def _emit_task(module: Any) -> Any:
             mixed = [builder.xor(builder.xor(high(x), y), k) for x, y, k in zip((second, first), words[1::2], keys)]
             words = [mixed[0], second, mixed[1], first]
         words = [builder.trunc(word, narrow) for word in words]
-        halves = [chosen(*words[i : i + 2], list(range(2 * _LANES))) for i in (0, 2)]
+        halves = [chosen(words[i], words[i + 1], list(range(2 * _LANES))) for i in (0, 2)]
         together = chosen(halves[0], halves[1], [word * _LANES + lane for lane in range(_LANES) for word in range(4)])
         (result + start * 2).to(together.type)[0] = together
     return code.finish()

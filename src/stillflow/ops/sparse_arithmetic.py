@@ -10,6 +10,7 @@ import numpy as np
 
 from stillflow.graph.authoring import *
 from stillflow.graph.tensor import OPERATORS
+from stillflow.native import sparse_products
 from stillflow.ops.casts import cast
 from stillflow.ops.gathering import gather
 from stillflow.ops.reductions import reduce_sum, widened
@@ -178,11 +179,13 @@ class SparseTensorDenseMatMul(SparseOp):
         return rows, columns
 
     def kernel(self, xp: Backend, indices: Array, values: Array, dims: Array, b: Array) -> Array:
-        from scipy.sparse import coo_array
-
         step, b = -1 if self.adjoint_a else 1, widened(b.conj().T if self.adjoint_b else b)
         if dims[::step][1] != len(b):
             raise ValueError(f"Cannot multiply a sparse matrix of shape {dims[::step]} by a matrix of shape {b.shape}")
+        if (result := sparse_products.product(indices, values, int(dims[::step][0]), b, self.adjoint_a)) is not None:
+            return result
+        from scipy.sparse import coo_array
+
         # SciPy checks the indices' range, and multiplies in one pass over them, in whatever order they are.
         a = coo_array(
             (widened(values.conj() if self.adjoint_a else values), tuple(indices.T[::step])), tuple(dims[::step])
