@@ -47,9 +47,11 @@ def public_modules():
             hidden = (
                 name in ("python", "core", "examples", "tools", "compiler")
                 or name.startswith("_")
-                or name in path.split(".")
+                or (name in path.split(".") and child != "compat.v2.compat")
             )
-            if is_api and not hidden and not child.startswith("compat.v") and child.count(".") < 3:
+            depth = child.replace("compat.v2.", "").count(".")
+            is_repeat = child.startswith(("compat.v1", "compat.v2.compat.v"))
+            if is_api and not hidden and not is_repeat and depth < 3:
                 pending.append((child, value))
     return found
 

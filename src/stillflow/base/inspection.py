@@ -62,7 +62,9 @@ def getfullargspec(obj: Any) -> Any:
         return given if len(given) > 4 else FullArgSpec._make([*given, [], None, {}])
     # Our own decorators are plain ones, where TensorFlow's were all marked.
     is_ours = inspect.isfunction(target) and target.__globals__["__name__"].startswith("stillflow.")
-    return inspect.getfullargspec(inspect.unwrap(target) if is_ours else target)
+    if is_ours:  # and TensorFlow's functions had no annotations, which TensorFlow Probability compares too
+        return inspect.getfullargspec(inspect.unwrap(target))._replace(annotations={})
+    return inspect.getfullargspec(target)
 
 
 def getargspec(obj: Any) -> ArgSpec:

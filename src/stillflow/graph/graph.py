@@ -64,6 +64,10 @@ class Graph(Scoped):
         return proto.VersionDef(producer=self._producer)
 
     @property
+    def _c_graph(self) -> Graph:
+        return self
+
+    @property
     def finalized(self) -> bool:
         return self._finalized
 
@@ -276,11 +280,6 @@ class Graph(Scoped):
     def clear_collection(self, name: Any) -> None:
         self._check_not_finalized()
         self._collections.pop(name, None)
-
-
-def stood_for(obj: Any) -> Any:
-    """The tensor or node that an object such as a variable stands for, or None."""
-    return obj._as_graph_element() if hasattr(obj, "_as_graph_element") else None
 
 
 def read_attrs(kind: type[Op], messages: Any, inputs: Sequence[Tensor] = ()) -> dict[str, Any]:

@@ -99,6 +99,9 @@ class Tensor(Operand):
     def _shape_as_list(self) -> list[Any] | None:
         return None if self._dims is None else list(self._dims)
 
+    def _as_tf_output(self) -> Tensor:
+        return self
+
     def _rank(self) -> int | None:
         return None if self._dims is None else len(self._dims)
 

@@ -26,7 +26,9 @@ def _sibling_exists(name: str, names: dict[str, Any]) -> bool:
 
 
 def _is_own(root: str) -> bool:
-    """Whether the program has a module of its own by a name that is in the table."""
+    """Whether the program has a module of its own by a name that is in the table, or the release that it expects."""
+    if root == "gym" and libraries.is_old("gym"):
+        return True
     loaded = getattr(sys.modules.get(root), "__file__", None)
     if loaded is not None:
         return ownership.is_old(loaded) and not ownership.installed_package(loaded)

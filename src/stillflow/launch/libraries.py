@@ -1,13 +1,43 @@
-"""Which release of Keras can run on TensorFlow 1."""
+"""What single libraries need: a Keras of the right age, and parts that load only if they are used."""
 
 from __future__ import annotations
 
 import importlib.util
 import os
+import pkgutil
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
 
 from stillflow.launch import ownership
 
 KERAS = "keras==2.3.1"
+DEFERRED = frozenset(f"tensorflow_probability.python.{part}" for part in ("experimental", "layers", "optimizer"))
+"""Packages that are built on AutoGraph or on TensorFlow 2's classes. Their parent imports them, and Sonnet that."""
+
+
+def defer(package: ModuleType, execute: Callable[[ModuleType], None]) -> None:
+    """Run the package's own code when something is first asked of it. Its submodules load without that."""
+
+    def find(name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if any(module.name == name for module in pkgutil.iter_modules(package.__path__)):
+            return importlib.import_module(f"{package.__name__}.{name}")
+        del package.__getattr__
+        try:
+            execute(package)
+        except BaseException:
+            vars(package)["__getattr__"] = find
+            raise
+        return getattr(package, name)
+
+    vars(package)["__getattr__"] = find
+
+
+def is_old(package: str) -> bool:
+    spec = importlib.util.find_spec(package)
+    return spec is not None and spec.origin is not None and ownership.is_old(spec.origin)
 
 
 def check_keras() -> None:

@@ -7,11 +7,11 @@ import os
 import re
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from stillflow.base import notices
-from stillflow.launch import dialects, memo, ownership, sources
+from stillflow.launch import dialects, libraries, memo, ownership, sources
 
 # Python 3 files that hold none of this compile as they are.
 _NEEDS_REWRITING = re.compile(
@@ -71,6 +71,12 @@ class OldSourceLoader(SourceFileLoader):
         except SyntaxError:
             pass
         return compile_source(data, os.path.abspath(self.path))
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self.name in libraries.DEFERRED:
+            libraries.defer(module, super().exec_module)
+        else:
+            super().exec_module(module)
 
     def set_data(self, path: str, data: Any, **options: Any) -> None:
         if ownership.installed_package(path):

@@ -13,6 +13,8 @@ OLD_LIBRARIES = frozenset(
     prettytensor seq2seq sonnet stable_baselines sugartensor tensorflow_hub tensorflow_probability tensorlayer
     tensorpack tf_slim tf_unet tffm tflearn tfsnippet trfl zhusuan""".split()  # noqa: SIM905
 )
+_ONLY_IN_OLD_RELEASES = {"keras": "backend/tensorflow_backend.py", "gym": "utils/closer.py"}
+"""Libraries that have lived on, each with a file that went when its interface changed."""
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = (os.path.dirname(os.__file__) + os.sep, "<frozen ", "<__array_function__")
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
@@ -57,9 +59,9 @@ def _is_needed_by_us(path: str) -> bool:
     return any((path + os.sep).startswith(os.path.join(folder, name, "")) for folder in sys.path for name in needed)
 
 
-def _is_old_keras(path: str) -> bool:
-    backend = os.path.join(path.rpartition(f"{os.sep}keras{os.sep}")[0], "keras", "backend", "tensorflow_backend.py")
-    return os.path.exists(backend)
+def _is_old_release(package: str, path: str) -> bool:
+    home = path.rpartition(f"{os.sep}{package}{os.sep}")[0]
+    return package in _ONLY_IN_OLD_RELEASES and os.path.exists(os.path.join(home, package, _ONLY_IN_OLD_RELEASES[package]))
 
 
 @functools.cache
@@ -68,7 +70,7 @@ def is_old(path: str) -> bool:
     if package is None:
         return not path.startswith((_OURS, *_STANDARD)) and not _is_needed_by_us(path)
     also = os.environ.get("STILLFLOW_OLD_PACKAGES", "").split(",")
-    return package in OLD_LIBRARIES or package in also or (package == "keras" and _is_old_keras(path))
+    return package in OLD_LIBRARIES or package in also or _is_old_release(package, path)
 
 
 def runs_old_code(frame: FrameType) -> bool:

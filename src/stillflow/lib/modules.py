@@ -17,6 +17,9 @@ from stillflow.state.variables import Variable
 class Module(Trackable):
     """A named owner of the variables and modules that its attributes hold."""
 
+    _TF_MODULE_IGNORED_PROPERTIES: frozenset[str] = frozenset()
+    """Attributes that are not searched for variables."""
+
     def __init__(self, name: str | None = None) -> None:
         self._name = name or snake_case(type(self).__name__)
         if not re.fullmatch(r"[a-zA-Z_]\w*", self._name):
@@ -35,7 +38,8 @@ class Module(Trackable):
     def _leaves(self, seen: set[int]) -> Iterator[Any]:
         """Its own in the order of the attributes' names, and then those of its modules."""
         own = []
-        for leaf in nest.flatten([value for _, value in sorted(vars(self).items())]):
+        names = sorted(vars(self).keys() - self._TF_MODULE_IGNORED_PROPERTIES)
+        for leaf in nest.flatten([vars(self)[name] for name in names]):
             if id(leaf) not in seen:
                 seen.add(id(leaf))
                 own.append(leaf)

@@ -11,7 +11,34 @@ from stillflow.graph.building import raw
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.losses import weights
 from stillflow.lib.nn import embeddings, losses, moments, sampled_losses, transposed_convolutions
-from stillflow.ops import softmax
+from stillflow.base import dtypes
+from stillflow.ops import reductions, softmax
+from stillflow.ops.reductions import argmax
+from stillflow.ops.reductions import argmin
+from stillflow.ops.reductions import count_nonzero
+from stillflow.ops.norms import norm
+from stillflow.ops.gathering import boolean_mask
+from stillflow.ops.reshaping import expand_dims
+from stillflow.ops.gathering import gather
+from stillflow.ops.gathering import gather_nd
+from stillflow.ops.padding import pad
+from stillflow.ops.reshaping import shape
+from stillflow.ops.reshaping import size
+from stillflow.ops.reshaping import squeeze
+from stillflow.ops.reshaping import transpose
+from stillflow.ops.random_rejection import random_poisson
+from stillflow.graph.conversion import constant
+from stillflow.graph.conversion import convert_to_tensor
+from stillflow.graph.defaults import name_scope
+from stillflow.flow.conds import cond
+from stillflow.flow.loops import while_loop
+from stillflow.flow.gradients import gradients
+from stillflow.flow.gradients import hessians
+from stillflow.ops.constants import ones_like
+from stillflow.ops.constants import zeros_like
+from stillflow.ops.counting import bincount
+from stillflow.graph.defaults import device
+from stillflow.state.variables import Variable
 
 
 def _taking(function: Callable[..., Any], order: str, **presets: Any) -> Callable[..., Any]:
@@ -47,10 +74,39 @@ assert_type_v2, assert_integer_v2 = assertions.assert_type, assertions.assert_in
 
 confusion_matrix = _taking(weights.confusion_matrix, "labels predictions num_classes weights dtype name")
 l2_normalize_v2 = _taking(moments.l2_normalize, "x axis epsilon name")
-moments_v2 = _taking(moments.moments, "x axes shift keepdims name")
+moments_v2 = _taking(moments.moments, "x axes shift keepdims name", keepdims=False)
 softmax_v2 = _taking(softmax.softmax, "logits axis name")
 log_softmax_v2 = _taking(softmax.log_softmax, "logits axis name")
 softmax_cross_entropy_with_logits_v2 = _taking(losses.softmax_cross_entropy_with_logits_v2, "labels logits axis name")
+
+argmax_v2, argmin_v2 = (_taking(x, "input axis output_type name") for x in (argmax, argmin))
+reduce_all, reduce_any, reduce_logsumexp, reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum = (
+    _taking(getattr(reductions, f"reduce_{kind}"), "input_tensor axis keepdims name", keepdims=False)
+    for kind in ("all", "any", "logsumexp", "max", "mean", "min", "prod", "sum")
+)
+count_nonzero_v2 = _taking(count_nonzero, "input axis keepdims dtype name")
+norm_v2 = _taking(norm, "tensor ord axis keepdims name")
+boolean_mask_v2 = _taking(boolean_mask, "tensor mask axis name")
+expand_dims_v2 = _taking(expand_dims, "input axis name")
+gather_v2 = _taking(gather, "params indices validate_indices axis batch_dims name")
+gather_nd_v2 = _taking(gather_nd, "params indices batch_dims name")
+pad_v2 = _taking(pad, "tensor paddings mode constant_values name")
+shape_v2, size_v2 = (_taking(x, "input out_type name") for x in (shape, size))
+squeeze_v2 = _taking(squeeze, "input axis name")
+transpose_v2 = _taking(transpose, "a perm conjugate name")
+random_poisson_v2 = _taking(random_poisson, "shape lam dtype seed name")
+constant_v2 = _taking(constant, "value dtype shape name")
+convert_to_tensor_v2 = _taking(convert_to_tensor, "value dtype dtype_hint name")
+name_scope_v2 = _taking(name_scope, "name")
+sigmoid_cross_entropy_with_logits_v2 = _taking(losses.sigmoid_cross_entropy_with_logits, "labels logits name")
+sparse_softmax_cross_entropy_with_logits_v2 = _taking(losses.sparse_softmax_cross_entropy_with_logits, "labels logits name")
+
+cond_for_tf_v2 = _taking(cond, "pred true_fn false_fn name", strict=True)
+_LOOP = "cond body loop_vars shape_invariants parallel_iterations back_prop swap_memory maximum_iterations name"
+while_loop_v2 = _taking(while_loop, _LOOP, return_same_structure=True)
+_GRADIENTS = "ys xs grad_ys name gate_gradients aggregation_method stop_gradients unconnected_gradients"
+gradients_v2 = _taking(gradients, _GRADIENTS, colocate_gradients_with_ops=True)
+HessiansV2 = _taking(hessians, "ys xs gate_gradients aggregation_method name")
 
 _TRANSPOSED = "input filters output_shape strides padding data_format dilations name"
 conv2d_transpose_v2 = _taking(transposed_convolutions.conv2d_transpose, _TRANSPOSED)
@@ -77,3 +133,43 @@ def decode_raw(
     if fixed_length is None:
         return raw.DecodeRaw(input_bytes, out_type=out_type, little_endian=little_endian, name=name)
     return raw.DecodePaddedRaw(input_bytes, fixed_length, out_type=out_type, little_endian=little_endian, name=name)
+
+
+def ones_like_v2(input: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+    return ones_like(input, dtype, name)
+
+
+def zeros_like_v2(input: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+    return zeros_like(input, dtype, name)
+
+
+def bincount_v2(
+    arr: Any, weights: Any = None, minlength: Any = None, maxlength: Any = None, dtype: Any = dtypes.int32, name: str | None = None
+) -> Tensor:
+    with name_scope(name, "bincount"):
+        return bincount(arr, weights, minlength, maxlength, dtype)
+
+
+def device_v2(device_name: Any) -> Any:
+    if callable(device_name):
+        raise RuntimeError("In version 2, tf.device takes a name, not a function.")
+    return device(device_name)
+
+
+class _AnyVariable(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, Variable)
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return _resource_variable(*args, **kwargs)
+
+
+class VariableV2(metaclass=_AnyVariable):
+    """Makes a resource variable. Every variable is an instance of it."""
+
+    def __init_subclass__(cls) -> None:
+        raise TypeError("Derive from tf.compat.v1.Variable: stillflow's tf.compat.v2.Variable has no subclasses.")
+
+
+_VARIABLE = "initial_value trainable validate_shape caching_device name variable_def dtype import_scope constraint"
+_resource_variable = _taking(Variable, f"{_VARIABLE} synchronization aggregation shape", use_resource=True)

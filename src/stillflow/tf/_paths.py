@@ -57,7 +57,8 @@ def _table() -> dict[str, dict[str, Any]]:
 
 
 def _is_source(path: str) -> bool:
-    return not {"python", "core", "examples"}.isdisjoint(path.split(".")) or path.endswith("_pb2")
+    """`compat.v2` counts, since it too is made of objects that have other names."""
+    return not {"python", "core", "examples", "v2"}.isdisjoint(path.split(".")) or path.endswith("_pb2")
 
 
 def is_private(path: str) -> bool:

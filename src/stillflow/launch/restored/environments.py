@@ -17,6 +17,21 @@ except ImportError:
 
 _NEW_INTERFACE = re.compile(rb"truncated|render_mode|\w, *\w+ *= *[\w.]+\.reset\(|\.reset\(\)\[0\]|reset\(seed=")
 
+DEBUG, INFO, MIN_LEVEL, DISABLED = 10, 20, gym.logger.min_level, 50
+
+
+def set_level(level: int) -> None:
+    gym.logger.min_level = level
+
+
+class GoalEnv(gym.Env):
+    """Its observations are dicts that also hold the goal, and how near it is. Subclasses define `compute_reward`."""
+
+    def reset(self) -> Any:
+        keys = {"observation", "achieved_goal", "desired_goal"}
+        if not keys <= set(getattr(self.observation_space, "spaces", ())):
+            raise gym.error.Error(f"A GoalEnv's observation space must be a Dict with the keys {sorted(keys)}.")
+
 
 class Wrapper(gym.Env):
     """Passes on whatever a subclass does not define. Until 0.9 its methods had a leading underscore."""

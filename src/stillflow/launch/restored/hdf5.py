@@ -17,6 +17,16 @@ from stillflow.launch.python2.text import as_text
 from stillflow.launch.restored import classes
 
 
+class _Empty(np.ndarray):
+    """An array with no elements was false until NumPy 2.2, and Keras 2.2 tests its lists of names so."""
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+
 def _old_string(value: Any, is_utf8: bool) -> Any:
     """Variable-length strings as h5py 2 gave them: text, unless they were stored as bytes."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "O":
@@ -30,6 +40,8 @@ def _with_old_strings(read: Callable[..., Any]) -> Callable[..., Any]:
         value = read(self, *arguments, **options)
         if not ownership.runs_old_code(ownership.caller()):
             return value
+        if isinstance(self, h5py.AttributeManager) and isinstance(value, np.ndarray) and not value.size:
+            return value.view(_Empty)
         kind = h5py.check_string_dtype(self.dtype) if isinstance(self, h5py.Dataset) else None
         return _old_string(value, is_utf8=kind is not None and kind.encoding == "utf-8")
 

@@ -99,8 +99,9 @@ EITHER_DIALECT: dict[str, Entry] = {
     | _from(".packages", "!fromarray"),
     "PIL.ImageDraw": {"()": [".classes:drawing"]},
     "PIL.ImageFont": {"()": [".classes:drawing"]},
-    "gym": _from(".environments", "!make !Wrapper !ObservationWrapper !RewardWrapper !ActionWrapper")
+    "gym": _from(".environments", "!make !Wrapper !ObservationWrapper !RewardWrapper !ActionWrapper GoalEnv")
     | _now("gymnasium"),
+    "gym.logger": _from(".environments", "MIN_LEVEL DEBUG INFO DISABLED set_level") | _now("gymnasium.logger"),
     "gym.spaces": _now("gymnasium.spaces"),
     "gym.wrappers": _from(".environments", "Monitor") | _now("gymnasium.wrappers"),
     "h5py": _from(".hdf5", "!File") | {"()": [".hdf5:prepare"]},
