@@ -30,12 +30,9 @@ def _is_own(root: str) -> bool:
     if root == "gym" and libraries.is_old("gym"):
         return True
     loaded = getattr(sys.modules.get(root), "__file__", None)
-    if loaded is not None:
-        return ownership.is_old(loaded) and not ownership.installed_package(loaded)
-    folders = [folder for folder in sys.path if ownership.is_old(os.path.join(os.path.abspath(folder), "x.py"))]
-    return any(
-        os.path.exists(os.path.join(f, root, "__init__.py")) or os.path.exists(f"{f or '.'}/{root}.py") for f in folders
-    )
+    places = (os.path.abspath(os.path.join(folder, root)) for folder in sys.path)
+    files = [loaded] if loaded else (file for x in places for file in (os.path.join(x, "__init__.py"), f"{x}.py"))
+    return any(os.path.exists(x) and ownership.is_old(x) and not ownership.installed_package(x) for x in files)
 
 
 def _may_count_on_siblings(name: str, names: Any) -> bool:

@@ -27,6 +27,10 @@ class Module(Trackable):
         with open_scope(self._name) as self._scope_name:
             pass
 
+    def _no_dependency(self, value: Any) -> Any:
+        """The value itself, since we wrap no attribute to track it."""
+        return value
+
     @property
     def name(self) -> str:
         return self._name

@@ -77,6 +77,11 @@ def _is_ragged(error: Exception) -> bool:
     return "inhomogeneous" in str(error)
 
 
+def _holds_tensors(value: Any) -> bool:
+    """Until NumPy 1.20, a list of a graph's tensors became an array of objects."""
+    return isinstance(value, list | tuple) and any(hasattr(item, "graph") or _holds_tensors(item) for item in value)
+
+
 def _maker(make: Any) -> Callable[..., Any]:
     @functools.wraps(make, ("__name__", "__qualname__", "__doc__"))
     def maker(object: Any, dtype: Any = None, *others: Any, **options: Any) -> Any:
@@ -89,6 +94,10 @@ def _maker(make: Any) -> Callable[..., Any]:
             if dtype is not None or not _is_ragged(error):
                 raise
             return make(_objects(object), **options)
+        except NotImplementedError:
+            if dtype not in (None, builtins.object) or not _holds_tensors(object):
+                raise
+            return _objects(object)
         except OverflowError:  # integers wrapped around
             return make(object, **options).astype(dtype)
 
@@ -124,6 +133,10 @@ def _lenient(function: Any, joins: bool = False) -> Callable[..., Any]:
             arguments = (list(arguments[0]), *arguments[1:])  # type: ignore[arg-type]
         try:
             return function(*arguments, **options)
+        except NotImplementedError:
+            if joins or not arguments or not _holds_tensors(arguments[0]):
+                raise
+            return function(_objects(arguments[0]), *arguments[1:], **options)
         except (ValueError, TypeError) as error:
             if _is_ragged(error):
                 return function(*regular(arguments), **options)
