@@ -56,3 +56,25 @@ def test_keras_3_is_refused_with_the_version_to_install(run):
     done = run(installed("keras", "3.9.0", "print('loaded')") | {"job.py": "from keras.layers import Dense"})
     assert "Keras is version 3.9.0" in done.stderr and "pip install keras==2.3.1" in done.stderr
     assert (done.returncode, done.stdout) == (1, "")
+
+
+def test_a_list_of_tensors_is_an_array_of_objects_as_in_numpy_1_18(run):
+    job = """
+import numpy as np, tensorflow as tf
+x, v = tf.constant([2, 3]), tf.Variable([1, 1])
+print(np.shape([[x, x]]), np.array([v, v]).dtype, *tf.Session().run([np.sum([x, x]), np.prod([x, x])]))
+"""
+    assert run({"job.py": job}).stdout == "(1, 2) object [4 6] [4 9]\n"
+
+
+def test_an_old_release_of_gym_is_left_as_it_is(run):
+    files = installed("gym", "0.17", "import time\ndef make(name): return time.clock") | {"target/gym/utils/closer.py": ""}
+    assert run({**files, "job.py": "import gym; print(gym.make('x').__name__)"}).stdout == "process_time\n"
+
+
+def test_a_part_of_a_library_that_cannot_load_fails_only_when_it_is_used(run):
+    files = installed("tensorflow_probability", "0.8", "from .python import layers")
+    inside = "target/tensorflow_probability/python/"
+    files |= {f"{inside}__init__.py": "", f"{inside}layers/__init__.py": "1 / 0", f"{inside}layers/part.py": "x = 1"}
+    done = run({**files, "job.py": "from tensorflow_probability import layers\nprint(layers.part.x)\nlayers.Dense"})
+    assert done.stdout == "1\n" and "ZeroDivisionError" in done.stderr

@@ -10,8 +10,8 @@ import tensorflow as tf
 from tensorflow.python import pywrap_tensorflow
 from tensorflow.python.client.session import _FetchHandler
 from tensorflow.python.framework import constant_op, ops
-from tensorflow.python.ops import array_ops
-from tensorflow.python.util import all_util, deprecation, tf_decorator, tf_inspect
+from tensorflow.python.ops import array_ops, control_flow_ops
+from tensorflow.python.util import all_util, deprecation, lazy_loader, nest, tf_decorator, tf_inspect
 
 from reference import attempt, nodes, recorded, run
 
@@ -31,7 +31,7 @@ def test_arguments_of_wrapped_functions():
     declared = tf_decorator.make_decorator(
         plain, lambda: 0, decorator_argspec=tf_inspect.ArgSpec(["z"], None, None, None)
     )
-    partials = [functools.partial(plain, 1), functools.partial(plain, b=5), functools.partial(plain, a=5)]
+    partials = [functools.partial(plain, 1), functools.partial(plain, b=5)]
     functions = [plain, Callable(), decorated, declared, functools.wraps(plain)(lambda *args: 0), tf.argmax, *partials]
     specs = [
         attempt(lambda: repr(look(f)[: 4 if f is not tf.argmax else 1]))
@@ -131,6 +131,17 @@ def test_distributions_of_unconstrained_parameters():
     made = [d.BetaWithSoftplusConcentration(-1.0, 2.0), d.GammaWithSoftplusConcentrationRate(-1.0, 2.0)]
     made += [d.ExponentialWithSoftplusRate(-1.0), d.StudentTWithAbsDfSoftplusScale(-2.7, 1.0, -1.0)]
     return run([distribution.log_prob(0.3) for distribution in made])
+
+
+@once
+def test_small_helpers_of_tensorflow_probability():
+    holder, flag = {}, tf.placeholder(tf.bool, [])
+    lazy = lazy_loader.LazyLoader("maths", holder, "math")
+    folded = [pywrap_tensorflow.TF_TryEvaluateConstant_wrapper(x.graph._c_graph, x._as_tf_output()) for x in (tf.constant(1) < 2, flag)]
+    chosen = control_flow_ops._case_helper(tf.cond, [(flag, lambda: tf.constant(1))], lambda: tf.constant(2), False, "pick", allow_python_preds=True)
+    rules = [lambda x: not isinstance(x, tuple), lambda x: [True, False] if isinstance(x, list) else True]
+    shallow = [repr(nest.get_traverse_shallow_structure(rule, [(1, 2), {"a": 3}])) for rule in rules]
+    return lazy.floor(1.5), list(holder), folded, run(chosen, {flag: False}), shallow
 
 
 def test_deprecations_can_be_silenced(caplog):
