@@ -8,7 +8,7 @@ CASES = {
     ),
     "h5py": (
         "f = h5py.File('a.h5'); f['n'] = [1]; f['s'] = 'x'; f.attrs['a'] = 'y'; f.attrs['b'] = [b'z']\n"
-        "print(f['n'].value, repr(f['s'][()]), f.attrs['a'].decode('utf8'), f.attrs['b'].dtype)",
+        "print(f['n'].value, repr(f['s'][()]), f.attrs.get('a').decode('utf8'), f.attrs['b'].dtype)",
         "[1] 'x' y |S1",
     ),
     "networkx": (

@@ -78,3 +78,10 @@ def test_a_part_of_a_library_that_cannot_load_fails_only_when_it_is_used(run):
     files |= {f"{inside}__init__.py": "", f"{inside}layers/__init__.py": "1 / 0", f"{inside}layers/part.py": "x = 1"}
     done = run({**files, "job.py": "from tensorflow_probability import layers\nprint(layers.part.x)\nlayers.Dense"})
     assert done.stdout == "1\n" and "ZeroDivisionError" in done.stderr
+
+
+def test_check_gives_install_lines_that_work_today(command, tmp_path):
+    (tmp_path / "job.py").write_text("import keras, six, sonnet")
+    lines = command("check", ".").stdout.splitlines()
+    assert "It also needs: pip install keras==2.3.1 contextlib2 decorator semantic-version" in lines
+    assert "and then: pip install --no-deps dm-sonnet==1.36 tensorflow-probability==0.8.0" in lines

@@ -27,7 +27,10 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         else "Nothing shows a release of TensorFlow before 1.15."
     )
     if report["packages"]:
-        yield f"It also needs: pip install {shlex.join(dict.fromkeys(row['package'] for row in report['packages']))}"
+        plain = dict.fromkeys(name for row in report["packages"] for name in row.get("needs", [row["package"]]))
+        yield f"It also needs: pip install {shlex.join(plain)}"
+        if bare := dict.fromkeys(name for row in report["packages"] for name in row.get("no_deps", ())):
+            yield f"and then: pip install --no-deps {shlex.join(bare)}"
         absent = [row["import"] for row in report["packages"] if not row["installed"]]
         yield f"Not installed here: {', '.join(absent)}." if absent else "All of those are installed."
     yield ""

@@ -15,7 +15,7 @@ from typing import Any
 
 import stillflow.tf
 from stillflow.base import releases
-from stillflow.launch import dialects, release_signs, rewriting, signs, sources, uses, vintage
+from stillflow.launch import dialects, libraries, release_signs, rewriting, signs, sources, uses, vintage
 from stillflow.launch.restored import table
 
 _DISTRIBUTIONS = {
@@ -36,13 +36,16 @@ _DISTRIBUTIONS = {
     "OpenGL": "pyopengl",
     "zmq": "pyzmq",
     "attr": "attrs",
-    "sonnet": "dm-sonnet<2",
-    "keras": "keras<2.4",
+    "bert": "bert-tensorflow==1.0.1",
+    "keras": libraries.KERAS,
+    "tensorpack": "tensorpack==0.9.8",
+    "tflearn": "tflearn==0.3.2",
     "pkg_resources": "setuptools<81",
     "Levenshtein": "levenshtein",
     "git": "gitpython",
 }
 _BROUGHT = {"tensorflow", "tensorflow_core", "numpy", "scipy", "PIL", "absl", "google", "stillflow"}
+_BROUGHT |= {"h5py", "mock", "six", "termcolor", "wrapt"}
 _CROSS_ENTROPIES = ("nn.softmax_cross_entropy_with_logits", "nn.sigmoid_cross_entropy_with_logits")
 
 
@@ -140,10 +143,16 @@ def _packages(found: list[Source], top: str) -> list[dict[str, Any]]:
     }
     names = {name for source in found for name, is_guarded in _imports(source) if not is_guarded}
     names -= own | _BROUGHT | set(sys.stdlib_module_names) | set(table.PYTHON_2) | {"imp", "distutils"}
-    return [
-        {"import": name, "package": _DISTRIBUTIONS.get(name, name), "installed": _is_installed(name)}
-        for name in sorted(names, key=str.lower)
-    ]
+    return [_package(name) for name in sorted(names, key=str.lower)]
+
+
+def _package(name: str) -> dict[str, Any]:
+    is_installed = libraries.is_old(name) if name == "keras" else _is_installed(name)
+    row = {"import": name, "package": _DISTRIBUTIONS.get(name, name), "installed": is_installed}
+    if name in libraries.WITHOUT_REQUIREMENTS:
+        bare, needed = (words.split() for words in libraries.WITHOUT_REQUIREMENTS[name])
+        row |= {"package": bare[0], "no_deps": bare, "needs": needed}
+    return row
 
 
 def _is_installed(name: str) -> bool:

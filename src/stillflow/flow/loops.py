@@ -132,7 +132,7 @@ def while_loop(
             limit = convert(maximum_iterations, name="maximum_iterations")
             if limit._dims != ():
                 raise ValueError(f"maximum_iterations must be a scalar, saw shape: {limit.shape}")
-            single, test, step = len(loop_vars) == 1, cond, body
+            single, test, step = len(loop_vars) == 1 and not return_same_structure, cond, body
             counter = constant(0, limit.dtype, name="iteration_counter")
             loop_vars = (counter, loop_vars[0] if single else loop_vars)
             if shape_invariants is not None:

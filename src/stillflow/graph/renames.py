@@ -24,6 +24,7 @@ def snake_case(op_type: str) -> str:
 def published(function: Function, name: str, doc: str) -> Function:
     """Give a function from a factory its own name, under which pickle can also find it."""
     function.__name__, function.__doc__ = name, doc
-    function.__module__, function.__qualname__ = __name__, f"made_{name}"
+    maker = sys._getframe(1).f_globals["__name__"].removeprefix("stillflow.").replace(".", "_")
+    function.__module__, function.__qualname__ = __name__, f"{maker}_{name}"
     setattr(sys.modules[__name__], function.__qualname__, function)
     return function

@@ -26,7 +26,8 @@ records = run_pretraining.input_fn_builder(["examples"], 8, 1, is_training=False
 
 
 def estimator(folder, start):
-    model = run_pretraining.model_fn_builder(config, start, 0.02, 10, 2, False, False)
+    # The rate is all but constant: on 1.15, its schedule races with the step's increment.
+    model = run_pretraining.model_fn_builder(config, start, 0.02, 10**9, 0, False, False)
     settings = tf.contrib.tpu.RunConfig(model_dir=folder)
     return tf.contrib.tpu.TPUEstimator(model, config=settings, use_tpu=False, train_batch_size=3, eval_batch_size=3)
 

@@ -55,9 +55,9 @@ def convolutional():
 def recurrent():
     model = keras.models.Sequential()
     model.add(layers.Embedding(9, 4, mask_zero=True))
-    model.add(layers.Bidirectional(layers.LSTM(3, return_sequences=True)))
+    model.add(layers.Bidirectional(layers.LSTM(3, recurrent_initializer="uniform", return_sequences=True)))
     model.add(layers.TimeDistributed(layers.Dense(3, activity_regularizer=keras.regularizers.l1(1e-3))))
-    model.add(layers.GRU(4, dropout=0.2, recurrent_dropout=0.2))
+    model.add(layers.GRU(4, recurrent_initializer="uniform", dropout=0.2, recurrent_dropout=0.2))
     model.add(layers.Dense(3, activation="softmax"))
     model.compile(keras.optimizers.RMSprop(0.02, clipnorm=9), "sparse_categorical_crossentropy")
     fit("words", model, words, labels)
@@ -82,7 +82,7 @@ def variational():
     row = keras.Input((16,))
     code = Sampling()([layers.Dense(2)(row), layers.Dense(2)(layers.Lambda(lambda x: x / 2)(row))])
     model, rows = keras.Model(row, layers.Dense(16)(layers.PReLU()(code))), images[:, 0].reshape(24, 16)
-    model.compile(keras.optimizers.Adam(0.02, clipnorm=9), lambda truth, guess: K.sum(K.abs(truth - guess), -1))
+    model.compile(keras.optimizers.RMSprop(0.02, clipnorm=9), lambda truth, guess: K.sum(K.abs(truth - guess), -1))
     batches = ((rows[n % 3 :: 3], rows[n % 3 :: 3]) for n in range(100))
     show("variational", model.fit_generator(batches, 3, epochs=2, verbose=0).history["loss"])
 

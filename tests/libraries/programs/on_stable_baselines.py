@@ -44,7 +44,7 @@ def trial(label, algorithm, policy, env, steps, **options):
     model = algorithm(policy, env, seed=1, n_cpu_tf_sess=1, **options)
     # Its first weights come from NumPy's SVD, whose signs depend on the build of LAPACK.
     rng, weights = np.random.RandomState(2), model.get_parameters()
-    model.load_parameters({name: rng.randn(*x.shape) * x.std() if x.ndim > 1 else x for name, x in weights.items()})
+    model.load_parameters({name: rng.randn(*x.shape) * (x.shape[-1] / x.size) ** 0.5 if x.ndim > 1 else x for name, x in weights.items()})
     model.learn(steps)
     digest(label + " trained", model.get_parameters().values())
     model.save(label)

@@ -38,7 +38,7 @@ def _with_old_strings(read: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(read)
     def reading(self: Any, *arguments: Any, **options: Any) -> Any:
         value = read(self, *arguments, **options)
-        if not ownership.runs_old_code(ownership.caller()):
+        if not ownership.runs_old_code(_outside_h5py()):
             return value
         if isinstance(self, h5py.AttributeManager) and isinstance(value, np.ndarray) and not value.size:
             return value.view(_Empty)
@@ -62,7 +62,7 @@ def _with_fixed_lengths(create: Callable[..., Any]) -> Callable[..., Any]:
 
 def _outside_h5py() -> FrameType:
     frame = ownership.caller()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("h5py."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("h5py.", "collections.abc")):
         frame = frame.f_back
     return frame
 

@@ -107,6 +107,7 @@ EITHER_DIALECT: dict[str, Entry] = {
     "h5py": _from(".hdf5", "!File") | {"()": [".hdf5:prepare"]},
     "matplotlib": {"()": [".plots:prepare"]},
     "matplotlib.pyplot": _from(".plots", "hold !gca !hist"),
+    "mock": _now("unittest.mock"),
     "networkx": _from(
         ".packages", "!adjacency_matrix to_numpy_matrix to_scipy_sparse_matrix read_gpickle write_gpickle"
     )
