@@ -67,6 +67,15 @@ _all(
         "DeviceAssignment": "",
         "Topology": "",
         "CompilationResultProto": "",
+        "AsyncCheckpointSaverHook": "",
+        "TPUDistributionStrategy": "",
+        "device_assignment": "",
+        "export_estimator_savedmodel": "",
+        "infeed_dequeue": "",
+        "infeed_enqueue": "",
+        "keras_to_tpu_model": "",
+        "outfeed_dequeue": "",
+        "outfeed_enqueue": "",
     },
 )
 _all(

@@ -61,6 +61,7 @@ def _is_source(path: str) -> bool:
     return not {"python", "core", "examples", "v2"}.isdisjoint(path.split(".")) or path.endswith("_pb2")
 
 
+@functools.cache
 def is_private(path: str) -> bool:
     """Whether this is a module, or a package of modules, that stands only in TensorFlow's source tree."""
     if path in _table() or any(other.startswith(path + ".") for other in _table()):
@@ -120,6 +121,8 @@ def resolve(path: str, name: str, module_at: Callable[[str], Any]) -> Any:
         return op
     if path.endswith("_pb2") and file in proto.files() and name in proto.contents(file):
         return proto.contents(file)[name]
+    if link == f">{path}.{name}" and not is_private(link[1:]):
+        return MISSING
     if link.startswith(">") or (not link and is_private(f"{path}.{name}")):
         return module_at(link[1:] if link.startswith(">") else f"{path}.{name}")
     for other_path, other_name in _synonyms()[link] if link else ():

@@ -5,3 +5,4 @@ from stillflow.ops.gathering import gather_nd, scatter_nd
 from stillflow.ops.joining import tile
 from stillflow.ops.reordering import roll
 from stillflow.ops.reshaping import reshape
+from stillflow.tf._root.arrays import batch_to_space_nd, space_to_batch_nd

@@ -12,3 +12,4 @@ from stillflow.lib.estimator.tpu import (
     shard,
     shutdown_system,
 )
+from stillflow.lib.left_out import core  # type: ignore[attr-defined]

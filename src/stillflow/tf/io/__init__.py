@@ -26,5 +26,6 @@ from stillflow.ops.image_codecs import (
     extract_jpeg_shape,
 )
 from stillflow.ops.number_text import decode_csv
+from stillflow.ops.sparse_serializing import deserialize_many_sparse, serialize_many_sparse, serialize_sparse
 from stillflow.ops.strings import decode_base64, encode_base64
 from stillflow.ops.whole_files import matching_files, read_file, write_file

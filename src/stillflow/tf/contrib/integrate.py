@@ -1,0 +1,3 @@
+"""`tf.contrib.integrate`."""
+
+from stillflow.lib.integration import odeint, odeint_fixed

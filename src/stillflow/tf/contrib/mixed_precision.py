@@ -1,0 +1,8 @@
+"""`tf.contrib.mixed_precision`."""
+
+from stillflow.lib.train.loss_scaling import (
+    ExponentialUpdateLossScaleManager,
+    FixedLossScaleManager,
+    LossScaleManager,
+    LossScaleOptimizer,
+)

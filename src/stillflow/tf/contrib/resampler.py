@@ -1,0 +1,3 @@
+"""`tf.contrib.resampler`."""
+
+from stillflow.lib.nn.contributed import resampler
