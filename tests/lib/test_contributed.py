@@ -23,7 +23,7 @@ def test_differential_equations():
         return tf.stack([y[1] + t, -rate * y[0]])
 
     found = [integrate.odeint_fixed(spring, start, times, dt, how) for dt, how in [(None, "rk4"), (0.25, "midpoint")]]
-    found.append(integrate.odeint(spring, start, times, rtol=1e-9))
+    found.append(integrate.odeint(spring, start, times, rtol=1e-13))
     backwards = attempt(lambda: run(integrate.odeint(spring, start, times[::-1])))
     return run([found, tf.gradients(found[0], [rate, start]), tf.gradients(found[2], start)]), backwards
 
