@@ -23,7 +23,7 @@ class Cell:
     only when nothing else refers to it.
     """
 
-    __slots__ = ("buffer", "dtype", "host", "name", "shape")
+    __slots__ = ("buffer", "dtype", "host", "is_fresh", "name", "shape")
     owner = 0
     """The process that started JAX."""
 
@@ -34,6 +34,7 @@ class Cell:
     def clear(self) -> None:
         self.host: Any = None
         self.buffer: Any = None
+        self.is_fresh = False  # NumPy has changed it since an executable last read it
         self.shape: Any = None  # None until the variable is initialised
 
     def uninitialized(self) -> Exception:
@@ -62,7 +63,7 @@ class Cell:
         """Take over an array that the kernel has just computed."""
         value = np.asarray(value, self.dtype.numpy)
         value.flags.writeable = False
-        self.host, self.buffer, self.shape = value, None, value.shape
+        self.host, self.buffer, self.shape, self.is_fresh = value, None, value.shape, True
 
     def assign(self, value: Array) -> None:
         """Hold the same contents as an array that others may keep and change."""
@@ -95,7 +96,7 @@ class Cell:
             or sys.getrefcount(self.host) > 2
         ):
             self.write(self.host.copy())
-        self.host.flags.writeable = True
+        self.host.flags.writeable = self.is_fresh = True
         return self.host
 
     def copy(self) -> Cell:

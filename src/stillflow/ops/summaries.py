@@ -65,7 +65,7 @@ class HistogramSummary(_Summary):
         kept = (counts > 0) | np.append(counts[1:] > 0, True)  # a run of empty buckets is given as its last
         low, high = (numbers.min(), numbers.max()) if numbers.size else (limits[-1], limits[0])
         histogram = {"min": low, "max": high, "num": numbers.size, "sum": values.sum(dtype=np.float64)}
-        histogram |= {"sum_squares": numbers @ numbers, "bucket_limit": limits[kept].tolist()}
+        histogram |= {"sum_squares": np.einsum("i,i", numbers, numbers), "bucket_limit": limits[kept].tolist()}
         return _serialized({"tag": _tag(tag), "histo": histogram | {"bucket": counts[kept].tolist()}})
 
 

@@ -182,6 +182,9 @@ def to_device(array: Any, where: Any) -> Any:
 def resident(cell: Cell, where: Any, to_donate: bool = False) -> Any:
     """The variable's buffer. It stays on the device that last wrote it; readers on others get a copy."""
     if cell.buffer is None:
+        was_fresh, cell.is_fresh = cell.is_fresh, False
+        if was_fresh and not to_donate and where.platform == "cpu" and cell.host.nbytes < 2**16:
+            return cell.host  # NumPy may well change it again before the next call, and this way in is quicker
         cell.buffer, cell.host = to_device(cell.read(), where), None
     elif where.platform != "cpu" and cell.buffer.is_deleted():
         raise cell.lost()
