@@ -68,7 +68,9 @@ print(np.shape([[x, x]]), np.array([v, v]).dtype, *tf.Session().run([np.sum([x, 
 
 
 def test_an_old_release_of_gym_is_left_as_it_is(run):
-    files = installed("gym", "0.17", "import time\ndef make(name): return time.clock") | {"target/gym/utils/closer.py": ""}
+    files = installed("gym", "0.17", "import time\ndef make(name): return time.clock") | {
+        "target/gym/utils/closer.py": ""
+    }
     assert run({**files, "job.py": "import gym; print(gym.make('x').__name__)"}).stdout == "process_time\n"
 
 

@@ -137,8 +137,13 @@ def test_distributions_of_unconstrained_parameters():
 def test_small_helpers_of_tensorflow_probability():
     holder, flag = {}, tf.placeholder(tf.bool, [])
     lazy = lazy_loader.LazyLoader("maths", holder, "math")
-    folded = [pywrap_tensorflow.TF_TryEvaluateConstant_wrapper(x.graph._c_graph, x._as_tf_output()) for x in (tf.constant(1) < 2, flag)]
-    chosen = control_flow_ops._case_helper(tf.cond, [(flag, lambda: tf.constant(1))], lambda: tf.constant(2), False, "pick", allow_python_preds=True)
+    folded = [
+        pywrap_tensorflow.TF_TryEvaluateConstant_wrapper(x.graph._c_graph, x._as_tf_output())
+        for x in (tf.constant(1) < 2, flag)
+    ]
+    chosen = control_flow_ops._case_helper(
+        tf.cond, [(flag, lambda: tf.constant(1))], lambda: tf.constant(2), False, "pick", allow_python_preds=True
+    )
     rules = [lambda x: not isinstance(x, tuple), lambda x: [True, False] if isinstance(x, list) else True]
     shallow = [repr(nest.get_traverse_shallow_structure(rule, [(1, 2), {"a": 3}])) for rule in rules]
     return lazy.floor(1.5), list(holder), folded, run(chosen, {flag: False}), shallow

@@ -34,5 +34,9 @@ def test_what_differs_from_version_1():
         [v2.zeros_like(input=x), v2.ones_like(x, tf.int32), counted],
     ]
     kinds = [type(variable).__name__, isinstance(tf.Variable(0), v2.Variable), variable.name, variable.trainable]
-    refused = [attempt(v2.reduce_sum, x, keep_dims=True), attempt(lambda: v2.Session), attempt(v2.device, lambda op: "")]
+    refused = [
+        attempt(v2.reduce_sum, x, keep_dims=True),
+        attempt(lambda: v2.Session),
+        attempt(v2.device, lambda op: ""),
+    ]
     return run(values), kinds, refused, scope, v2.matmul is tf.matmul, v2.compat.v1.Session is tf.Session

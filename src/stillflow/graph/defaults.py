@@ -105,7 +105,7 @@ def init_scope() -> Iterator[None]:
     """Build outside every function, cond, loop and control dependency, under the current name scope and device."""
     inner: Any = get_default_graph()
     outer, devices = inner, inner._scopes.devices
-    while outer.building_function:
+    while hasattr(outer, "outer_graph"):
         outer = outer.outer_graph
         devices = outer._scopes.devices + devices
     lifted = outer._scopes.changed(name=inner._scopes.name, devices=devices, controls=(), context=None)

@@ -61,7 +61,9 @@ def _is_needed_by_us(path: str) -> bool:
 
 def _is_old_release(package: str, path: str) -> bool:
     home = path.rpartition(f"{os.sep}{package}{os.sep}")[0]
-    return package in _ONLY_IN_OLD_RELEASES and os.path.exists(os.path.join(home, package, _ONLY_IN_OLD_RELEASES[package]))
+    return package in _ONLY_IN_OLD_RELEASES and os.path.exists(
+        os.path.join(home, package, _ONLY_IN_OLD_RELEASES[package])
+    )
 
 
 @functools.cache

@@ -6,38 +6,26 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from stillflow.base import dtypes
 from stillflow.flow import assertions
+from stillflow.flow.conds import cond
+from stillflow.flow.gradients import gradients, hessians
+from stillflow.flow.loops import while_loop
 from stillflow.graph.building import raw
+from stillflow.graph.conversion import constant, convert_to_tensor
+from stillflow.graph.defaults import device, name_scope
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.losses import weights
 from stillflow.lib.nn import embeddings, losses, moments, sampled_losses, transposed_convolutions
-from stillflow.base import dtypes
 from stillflow.ops import reductions, softmax
-from stillflow.ops.reductions import argmax
-from stillflow.ops.reductions import argmin
-from stillflow.ops.reductions import count_nonzero
-from stillflow.ops.norms import norm
-from stillflow.ops.gathering import boolean_mask
-from stillflow.ops.reshaping import expand_dims
-from stillflow.ops.gathering import gather
-from stillflow.ops.gathering import gather_nd
-from stillflow.ops.padding import pad
-from stillflow.ops.reshaping import shape
-from stillflow.ops.reshaping import size
-from stillflow.ops.reshaping import squeeze
-from stillflow.ops.reshaping import transpose
-from stillflow.ops.random_rejection import random_poisson
-from stillflow.graph.conversion import constant
-from stillflow.graph.conversion import convert_to_tensor
-from stillflow.graph.defaults import name_scope
-from stillflow.flow.conds import cond
-from stillflow.flow.loops import while_loop
-from stillflow.flow.gradients import gradients
-from stillflow.flow.gradients import hessians
-from stillflow.ops.constants import ones_like
-from stillflow.ops.constants import zeros_like
+from stillflow.ops.constants import ones_like, zeros_like
 from stillflow.ops.counting import bincount
-from stillflow.graph.defaults import device
+from stillflow.ops.gathering import boolean_mask, gather, gather_nd
+from stillflow.ops.norms import norm
+from stillflow.ops.padding import pad
+from stillflow.ops.random_rejection import random_poisson
+from stillflow.ops.reductions import argmax, argmin, count_nonzero
+from stillflow.ops.reshaping import expand_dims, shape, size, squeeze, transpose
 from stillflow.state.variables import Variable
 
 
@@ -99,7 +87,9 @@ constant_v2 = _taking(constant, "value dtype shape name")
 convert_to_tensor_v2 = _taking(convert_to_tensor, "value dtype dtype_hint name")
 name_scope_v2 = _taking(name_scope, "name")
 sigmoid_cross_entropy_with_logits_v2 = _taking(losses.sigmoid_cross_entropy_with_logits, "labels logits name")
-sparse_softmax_cross_entropy_with_logits_v2 = _taking(losses.sparse_softmax_cross_entropy_with_logits, "labels logits name")
+sparse_softmax_cross_entropy_with_logits_v2 = _taking(
+    losses.sparse_softmax_cross_entropy_with_logits, "labels logits name"
+)
 
 cond_for_tf_v2 = _taking(cond, "pred true_fn false_fn name", strict=True)
 _LOOP = "cond body loop_vars shape_invariants parallel_iterations back_prop swap_memory maximum_iterations name"
@@ -144,7 +134,12 @@ def zeros_like_v2(input: Any, dtype: Any = None, name: str | None = None) -> Ten
 
 
 def bincount_v2(
-    arr: Any, weights: Any = None, minlength: Any = None, maxlength: Any = None, dtype: Any = dtypes.int32, name: str | None = None
+    arr: Any,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
 ) -> Tensor:
     with name_scope(name, "bincount"):
         return bincount(arr, weights, minlength, maxlength, dtype)

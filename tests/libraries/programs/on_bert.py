@@ -7,7 +7,11 @@ from printing import say, show
 from bert import modeling, run_pretraining, tokenization  # isort: skip
 
 with open("vocab.txt", "w") as file:
-    file.write("\n".join("[PAD] [UNK] [CLS] [SEP] [MASK] the cat dog sat ran ##s cafe , .".split()))
+    file.write(
+        "\n".join(
+            ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", "dog", "sat", "ran", "##s", "cafe", ",", "."]
+        )
+    )
 tokenizer = tokenization.FullTokenizer("vocab.txt")
 texts = ["The cats sat, the dog ran.", "Dogs ran, the Caf\xe9 sat.", "The emu sat, dogs ran."]
 ids = np.array([tokenizer.convert_tokens_to_ids(tokenizer.tokenize(text))[:8] for text in texts])

@@ -96,7 +96,12 @@ def optimizers():
 
 
 def from_tensors():
-    x, y = tf.data.Dataset.from_tensors((images[:, 0, 0].astype("f"), onehot.astype("f"))).repeat().make_one_shot_iterator().get_next()
+    x, y = (
+        tf.data.Dataset.from_tensors((images[:, 0, 0].astype("f"), onehot.astype("f")))
+        .repeat()
+        .make_one_shot_iterator()
+        .get_next()
+    )
     given = keras.Input(tensor=x)
     model = keras.Model(given, layers.Dense(3)(given))
     model.compile("sgd", "mse", target_tensors=[y])

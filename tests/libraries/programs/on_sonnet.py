@@ -42,7 +42,11 @@ def classifier(sess):
 def autoencoder(sess):
     encoder = snt.Conv2D(3, 3, stride=2)
     quantized = snt.nets.VectorQuantizerEMA(3, 4, 0.25, 0.9)(encoder(tf.constant(images)), True)
-    train("autoencoder", sess, tf.reduce_mean((encoder.transpose()(quantized["quantize"]) - images) ** 2) + quantized["loss"])
+    train(
+        "autoencoder",
+        sess,
+        tf.reduce_mean((encoder.transpose()(quantized["quantize"]) - images) ** 2) + quantized["loss"],
+    )
 
 
 def recurrent(sess):

@@ -16,7 +16,9 @@ class Drift(gym.Env):
 
     def __init__(self, continuous=False, pictures=False):
         self.rng, self.pictures = np.random.RandomState(0), pictures
-        self.observation_space = gym.spaces.Box(0, 255, (36, 36, 1), np.uint8) if pictures else gym.spaces.Box(-9, 9, (2,))
+        self.observation_space = (
+            gym.spaces.Box(0, 255, (36, 36, 1), np.uint8) if pictures else gym.spaces.Box(-9, 9, (2,))
+        )
         self.action_space = gym.spaces.Box(-1, 1, (2,)) if continuous else gym.spaces.Discrete(4)
         if continuous:
             self.action_space.sample = lambda: self.rng.uniform(-1, 1, 2)
@@ -44,12 +46,18 @@ def trial(label, algorithm, policy, env, steps, **options):
     model = algorithm(policy, env, seed=1, n_cpu_tf_sess=1, **options)
     # Its first weights come from NumPy's SVD, whose signs depend on the build of LAPACK.
     rng, weights = np.random.RandomState(2), model.get_parameters()
-    model.load_parameters({name: rng.randn(*x.shape) * (x.shape[-1] / x.size) ** 0.5 if x.ndim > 1 else x for name, x in weights.items()})
+    model.load_parameters(
+        {name: rng.randn(*x.shape) * (x.shape[-1] / x.size) ** 0.5 if x.ndim > 1 else x for name, x in weights.items()}
+    )
     model.learn(steps)
     digest(label + " trained", model.get_parameters().values())
     model.save(label)
     seen = model.get_env().reset()
-    show(label + " acts", model.predict(seen, deterministic=True)[0], algorithm.load(label).predict(seen, deterministic=True)[0])
+    show(
+        label + " acts",
+        model.predict(seen, deterministic=True)[0],
+        algorithm.load(label).predict(seen, deterministic=True)[0],
+    )
 
 
 def two(**kind):
@@ -62,13 +70,41 @@ for folder in ("log/tb", "board/PPO2_1"):
     events = tf.train.summary_iterator(glob.glob(folder + "/events*")[0])
     say(*sorted({value.tag for event in events for value in event.summary.value}))
 trial("ppo_box", sb.PPO2, "MlpPolicy", VecNormalize(two(continuous=True)), 64, n_steps=16, learning_rate=0.01)
-trial("ppo_lstm", sb.PPO2, "MlpLnLstmPolicy", two(), 16, n_steps=4, nminibatches=1, policy_kwargs={"n_lstm": 4, "layers": [4]})
+trial(
+    "ppo_lstm",
+    sb.PPO2,
+    "MlpLnLstmPolicy",
+    two(),
+    16,
+    n_steps=4,
+    nminibatches=1,
+    policy_kwargs={"n_lstm": 4, "layers": [4]},
+)
 trial("a2c", sb.A2C, "MlpPolicy", two(), 60, learning_rate=0.01)
 trial("a2c_cnn", sb.A2C, "CnnPolicy", two(pictures=True), 20)
 trial("acer", sb.ACER, "MlpPolicy", two(), 60, n_steps=5, replay_start=10, learning_rate=0.01)
 trial("acktr", sb.ACKTR, "MlpPolicy", two(), 200, n_steps=5)
-trial("dqn", sb.DQN, "LnMlpPolicy", Drift(), 60, learning_starts=32, prioritized_replay=True, target_network_update_freq=10)
+trial(
+    "dqn",
+    sb.DQN,
+    "LnMlpPolicy",
+    Drift(),
+    60,
+    learning_starts=32,
+    prioritized_replay=True,
+    target_network_update_freq=10,
+)
 trial("sac", sb.SAC, "MlpPolicy", Drift(continuous=True), 40, learning_starts=16, batch_size=8, learning_rate=0.01)
-trial("td3", sb.TD3, "MlpPolicy", Drift(continuous=True), 41, learning_starts=16, batch_size=8, train_freq=10, gradient_steps=4)
+trial(
+    "td3",
+    sb.TD3,
+    "MlpPolicy",
+    Drift(continuous=True),
+    41,
+    learning_starts=16,
+    batch_size=8,
+    train_freq=10,
+    gradient_steps=4,
+)
 model = sb.A2C("MlpPolicy", "CartPole-v1").learn(50)
 say("CartPole", model.num_timesteps, model.predict(gym.make("CartPole-v1").reset())[0].shape)

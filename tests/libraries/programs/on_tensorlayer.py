@@ -31,7 +31,10 @@ def classifier(sess):
     tl.files.save_npz_dict(net.all_params, "net.npz", sess)
     tl.files.exists_or_mkdir("kept")
     tl.files.save_ckpt(sess, "net.ckpt", "kept")
-    for load in (lambda: tl.files.load_and_assign_npz_dict("net.npz", sess), lambda: tl.files.load_ckpt(sess, save_dir="kept")):
+    for load in (
+        lambda: tl.files.load_and_assign_npz_dict("net.npz", sess),
+        lambda: tl.files.load_ckpt(sess, save_dir="kept"),
+    ):
         L.initialize_global_variables(sess)
         load()
         digest("loaded", sess.run(net.all_params))
@@ -41,7 +44,16 @@ def translator(sess):
     ids, lengths = tf.constant(words), L.retrieve_seq_length_op2(tf.constant(words))
     embedded = L.EmbeddingInputlayer(ids, 9, 4)
     read = L.BiDynamicRNNLayer(embedded, tf.contrib.rnn.GRUCell, {}, 3, sequence_length=lengths, return_last=False)
-    net = L.Seq2Seq(read, embedded, tf.contrib.rnn.BasicLSTMCell, n_hidden=4, n_layer=2, return_seq_2d=True, encode_sequence_length=lengths, decode_sequence_length=lengths)
+    net = L.Seq2Seq(
+        read,
+        embedded,
+        tf.contrib.rnn.BasicLSTMCell,
+        n_hidden=4,
+        n_layer=2,
+        return_seq_2d=True,
+        encode_sequence_length=lengths,
+        decode_sequence_length=lengths,
+    )
     cost = tl.cost.cross_entropy_seq_with_mask(L.DenseLayer(net, 9).outputs, ids, tf.sign(ids))
     step = tl.optimizers.AMSGrad(0.05).minimize(cost)
     L.initialize_global_variables(sess)

@@ -54,7 +54,9 @@ def train(data, trainer, epochs):
         tp.ScheduledHyperParamSetter("learning_rate", [(2, 0.02)]),
         Report(),
     ]
-    config = tp.AutoResumeTrainConfig(model=Model(), data=data, callbacks=callbacks, steps_per_epoch=3, max_epoch=epochs)
+    config = tp.AutoResumeTrainConfig(
+        model=Model(), data=data, callbacks=callbacks, steps_per_epoch=3, max_epoch=epochs
+    )
     tp.launch_train_with_config(config, trainer)
 
 
@@ -64,7 +66,9 @@ train(tp.QueueInput(flow()), tp.SimpleTrainer(), 3)
 train(tp.StagingInput(tp.QueueInput(flow())), tp.SyncMultiGPUTrainerParameterServer([0], "cpu"), 4)
 checkpoint = tf.train.latest_checkpoint("log")
 say(checkpoint, *sorted(tp.tfutils.varmanip.load_chkpt_vars(checkpoint)))
-config = tp.PredictConfig(Model(), input_names=["image"], output_names=["logits"], session_init=tp.SmartInit(checkpoint))
+config = tp.PredictConfig(
+    Model(), input_names=["image"], output_names=["logits"], session_init=tp.SmartInit(checkpoint)
+)
 show("predicted", tp.OfflinePredictor(config)(images[:2]))
 ModelExporter(config).export_compact("frozen.pb")
 with tf.Graph().as_default(), tf.Session() as sess, open("frozen.pb", "rb") as file:

@@ -66,7 +66,9 @@ EITHER_DIALECT: dict[str, Entry] = {
     | _from(".arrays", "NINF PZERO NZERO asscalar asfarray alen cast in1d msort issubsctype sctypes")
     | _from(".arrays", "!array !asarray !asanyarray !fromstring !load !save !savez !savez_compressed !linspace !shape")
     | _from(".arrays", "!stack !hstack !vstack !dstack !column_stack !concatenate !sum !prod !reshape")
-    | _from(".arrays", "!histogram !set_printoptions !zeros !ones !empty !full !eye !identity !unique !size !ndim !squeeze")
+    | _from(
+        ".arrays", "!histogram !set_printoptions !zeros !ones !empty !full !eye !identity !unique !size !ndim !squeeze"
+    )
     | _from(
         ".arrays",
         "!append !delete !take !ravel !copy !transpose !expand_dims !array_split !tile !roll !array_equal !min !max",

@@ -10,8 +10,8 @@ import numpy as np
 from stillflow.graph.renames import snake_case
 from stillflow.lib.keras import ops
 from stillflow.lib.keras.backend.mathematics import clip, sqrt
-from stillflow.lib.keras.backend.settings import epsilon
 from stillflow.lib.keras.serialization import Catalogue
+from stillflow.lib.keras.settings import epsilon
 
 
 class Constraint:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Self
 
 from stillflow.lib.keras import ops
-from stillflow.lib.keras.backend.settings import cast_to_floatx, floatx
 from stillflow.lib.keras.serialization import Catalogue
+from stillflow.lib.keras.settings import cast_to_floatx, floatx
 
 
 class Regularizer:

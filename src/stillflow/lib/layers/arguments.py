@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stillflow.graph.renames import published
+from stillflow.lib.keras.settings import image_data_format
 
 
 def normalize_tuple(value: Any, n: int, name: str) -> tuple[int, ...]:
@@ -27,7 +28,7 @@ def _one_of(value: str, name: str, *allowed: str) -> str:
 
 
 def normalize_data_format(value: str | None) -> str:
-    return _one_of(value or "channels_last", "data_format", "channels_first", "channels_last")
+    return _one_of(value or image_data_format(), "data_format", "channels_first", "channels_last")
 
 
 def normalize_padding(value: Any) -> Any:
@@ -46,9 +47,14 @@ def conv_output_length(input_length: Any, filter_size: int, padding: str, stride
     return -(-(input_length + {"valid": -reach, "full": reach}.get(padding, 0)) // stride)
 
 
-def deconv_output_length(input_length: Any, filter_size: int, padding: str, stride: int) -> Any:
+def deconv_output_length(
+    input_length: Any, filter_size: int, padding: str, stride: int, output_padding: Any = None, dilation: int = 1
+) -> Any:
     if input_length is None:
         return None
+    filter_size = (filter_size - 1) * dilation + 1
+    if output_padding is not None:
+        return (input_length - 1) * stride + filter_size - 2 * (filter_size // 2) * (padding == "same") + output_padding
     length = input_length * stride
     return length + max(filter_size - stride, 0) if padding == "valid" else length
 

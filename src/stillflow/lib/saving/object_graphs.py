@@ -50,7 +50,10 @@ def _candidates(owner: Any, graph: Any) -> Iterator[tuple[Any, Any]]:
         if isinstance(owner, MultiRNNCell):
             yield from ((f"cell-{place}", cell) for place, cell in enumerate(owner._cells))
         yield from vars(owner).get("_weights_by_name", {}).items()
-        internal = ("_weights_by_name", "_trainable_weights", "_non_trainable_weights")
+        internal = ("_weights", "_slots", "_hyper", "_compile_metrics", "_compile_weighted_metrics") * hasattr(
+            owner, "_checkpoint_children"
+        )
+        internal += ("_weights_by_name", "_trainable_weights", "_non_trainable_weights")
         yield from ((name, value) for name, value in vars(owner).items() if name not in internal)
 
 
@@ -62,6 +65,13 @@ def children(owner: Any, graph: Any) -> dict[str, Any]:
                 raise ValueError(f"A dict that holds variables can be saved only if its keys are strings, not {name!r}")
             found.setdefault(name, value)
     return found
+
+
+def _slot(optimizer: Any, variable: Variable, name: str) -> Any:
+    try:
+        return optimizer.get_slot(variable, name)
+    except KeyError:  # Keras's way to say None
+        return None
 
 
 def _escaped(name: str) -> str:
@@ -84,9 +94,9 @@ class ObjectGraph:
                 self.message.nodes[number].children.add(node_id=self._number(child, path), local_name=name)
         reached = list(enumerate(self.objects))
         for number, optimizer in reached:
-            for name in optimizer.get_slot_names() if isinstance(optimizer, Optimizer) else ():
+            for name in getattr(optimizer, "get_slot_names", list)():
                 for original, variable in reached:
-                    if isinstance(variable, Variable) and (slot := optimizer.get_slot(variable, name)) is not None:
+                    if isinstance(variable, Variable) and (slot := _slot(optimizer, variable, name)) is not None:
                         path = f"{self._paths[original]}/.OPTIMIZER_SLOT/{self._paths[number]}/{_escaped(name)}"
                         self.message.nodes[number].slot_variables.add(
                             original_variable_node_id=original,

@@ -13,7 +13,8 @@ from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.layers import forgotten_updates
 from stillflow.lib.layers.core import ZEROS
-from stillflow.lib.layers.normalization import ONES, BatchNormalization, by_mode, known_mode
+from stillflow.lib.layers.modes import by_mode, known_mode
+from stillflow.lib.layers.normalization import ONES, BatchNormalization
 from stillflow.lib.nn import moments
 from stillflow.lib.slim.arg_scopes import add_arg_scope
 from stillflow.lib.slim.weighted import collect_variable, finished, layer_scope, own_variable

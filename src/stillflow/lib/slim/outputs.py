@@ -12,7 +12,7 @@ from stillflow.graph.conversion import is_tensor
 from stillflow.graph.defaults import add_to_collections, get_collection, get_default_graph
 from stillflow.graph.static_values import constant_value as folded
 from stillflow.lib.layers.arguments import normalize_tuple
-from stillflow.lib.layers.normalization import by_mode
+from stillflow.lib.layers.modes import by_mode
 from stillflow.state.variables import Variable
 
 

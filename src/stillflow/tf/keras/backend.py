@@ -61,32 +61,6 @@ from stillflow.lib.keras.backend.networks import (
     softmax,
     sparse_categorical_crossentropy,
 )
-from stillflow.lib.keras.backend.sessions import (
-    batch_get_value,
-    batch_set_value,
-    clear_session,
-    function,
-    get_session,
-    get_uid,
-    get_value,
-    learning_phase,
-    learning_phase_scope,
-    manual_variable_initialization,
-    reset_uids,
-    set_learning_phase,
-    set_session,
-    set_value,
-)
-from stillflow.lib.keras.backend.settings import (
-    backend,
-    cast_to_floatx,
-    epsilon,
-    floatx,
-    image_data_format,
-    set_epsilon,
-    set_floatx,
-    set_image_data_format,
-)
 from stillflow.lib.keras.backend.shaping import (
     batch_flatten,
     concatenate,
@@ -151,4 +125,30 @@ from stillflow.lib.keras.backend.windows import (
     pool2d,
     pool3d,
     separable_conv2d,
+)
+from stillflow.lib.keras.sessions import (
+    batch_get_value,
+    batch_set_value,
+    clear_session,
+    function,
+    get_session,
+    get_uid,
+    get_value,
+    learning_phase,
+    learning_phase_scope,
+    manual_variable_initialization,
+    reset_uids,
+    set_learning_phase,
+    set_session,
+    set_value,
+)
+from stillflow.lib.keras.settings import (
+    backend,
+    cast_to_floatx,
+    epsilon,
+    floatx,
+    image_data_format,
+    set_epsilon,
+    set_floatx,
+    set_image_data_format,
 )

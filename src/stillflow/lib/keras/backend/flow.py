@@ -7,8 +7,8 @@ from typing import Any
 
 from stillflow.base import nest
 from stillflow.lib.keras import ops
-from stillflow.lib.keras.backend.sessions import learning_phase
 from stillflow.lib.keras.backend.tensors import int_shape, ndim
+from stillflow.lib.keras.sessions import learning_phase
 from stillflow.state import sequences
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from stillflow.base import dtypes
 from stillflow.graph.renames import published
 from stillflow.lib.keras import ops
-from stillflow.lib.keras.backend.settings import floatx
 from stillflow.lib.keras.backend.tensors import int_shape, is_sparse, ndim
+from stillflow.lib.keras.settings import floatx
 from stillflow.ops.sparse_arithmetic import sparse_tensor_dense_matmul
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.keras import ops
 from stillflow.lib.keras.backend.mathematics import like
-from stillflow.lib.keras.backend.settings import checked_format, epsilon
 from stillflow.lib.keras.backend.tensors import int_shape, ndim
+from stillflow.lib.keras.settings import checked_format, epsilon
 from stillflow.lib.nn import ctc, losses
 from stillflow.ops.sparse_basics import sparse_to_dense
 

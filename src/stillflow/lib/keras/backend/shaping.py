@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from stillflow.lib.keras import ops
-from stillflow.lib.keras.backend.settings import checked_format
 from stillflow.lib.keras.backend.tensors import int_shape, is_sparse, ndim, to_dense
+from stillflow.lib.keras.settings import checked_format
 from stillflow.lib.layers.arguments import in_format, spatial_axes
 from stillflow.ops.resizing import resize_bilinear, resize_nearest_neighbor
 from stillflow.ops.sparse_rearranging import sparse_concat

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from stillflow.lib.keras import ops
-from stillflow.lib.keras.backend.sessions import get_value, track_variable
-from stillflow.lib.keras.backend.settings import floatx
+from stillflow.lib.keras.sessions import get_value, symbolic_graph, track_variable
+from stillflow.lib.keras.settings import floatx
 from stillflow.lib.train.moving_averages import assign_moving_average
 from stillflow.ops.checks import print_through
 from stillflow.ops.sparse_basics import sparse_placeholder, sparse_tensor_to_dense
@@ -45,7 +45,8 @@ def placeholder(
     if ragged:
         raise NotImplementedError("stillflow has no ragged placeholders. Pad the rows, and use a mask.")
     sizes = [None] * ndim if ndim and not shape else shape
-    return (sparse_placeholder if sparse else ops.placeholder)(dtype or floatx(), sizes, name)
+    with symbolic_graph():
+        return (sparse_placeholder if sparse else ops.placeholder)(dtype or floatx(), sizes, name)
 
 
 def is_placeholder(x: Any) -> bool:

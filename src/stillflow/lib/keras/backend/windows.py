@@ -8,8 +8,8 @@ from typing import Any
 
 from stillflow.lib.keras import ops
 from stillflow.lib.keras.backend.mathematics import batch_dot
-from stillflow.lib.keras.backend.settings import checked_format
 from stillflow.lib.keras.backend.tensors import int_shape, ndim
+from stillflow.lib.keras.settings import checked_format
 from stillflow.lib.layers.arguments import in_format, normalize_tuple
 from stillflow.lib.nn import convolutions, pooling, transposed_convolutions
 

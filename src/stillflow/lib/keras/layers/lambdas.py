@@ -1,0 +1,112 @@
+"""The layer that applies a function, and how that function is written into a config."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import marshal
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+from stillflow.base import nest
+from stillflow.base.shapes import TensorShape
+from stillflow.lib.keras import backend as K, serialization
+from stillflow.lib.keras.layers.configured import Configured, as_shapes, placeholders, sizes_of
+from stillflow.lib.layers import calls
+from stillflow.state.variables import variable_creator_scope
+
+_WRITER = f"{sys.implementation.cache_tag}".encode()
+"""Follows the bytecode, where other readers ignore it. Another Python's bytecode can crash this one."""
+
+
+def _dumped(function: Any) -> tuple[Any, str, Any]:
+    """What stands for a function in a config, its kind and its module."""
+    if not callable(function):
+        return function, "raw", None
+    if not isinstance(function, types.FunctionType):
+        return function.__name__, "function", function.__module__
+    if function.__module__.startswith("stillflow.") and getattr(K, function.__name__, None) is function:
+        return function.__name__, "function", "tensorflow.python.keras.backend"
+    code = base64.encodebytes(marshal.dumps(function.__code__) + _WRITER).decode()
+    closure = tuple(cell.cell_contents for cell in function.__closure__ or ()) or None
+    return (code, function.__defaults__, closure), "lambda", function.__module__
+
+
+def _loaded(stored: Any, kind: str, module: Any, name: str, known: dict[str, Any]) -> Any:
+    if kind == "raw":
+        return stored
+    if name in known:
+        return known[name]
+    names = {"K": K} | vars(sys.modules.get(module) or K) | known
+    if kind == "function":
+        return serialization.deserialize_keras_object(stored, names, None, "function in a Lambda layer")
+    code, defaults, closure = stored
+    if not (content := base64.b64decode(code)).endswith(_WRITER):
+        raise ValueError(
+            f"The Lambda layer {name.removesuffix('.output_shape')!r} was saved as the bytecode of another version of "
+            f"Python, which this one cannot run. Pass the function in `custom_objects={{{name!r}: function}}`, or "
+            "build the model with its own code and call `load_weights`."
+        )
+    cells = tuple(map(types.CellType, closure or ()))
+    return types.FunctionType(marshal.loads(content), names, None, tuple(defaults or ()), cells)
+
+
+class Lambda(Configured):
+    """`function(inputs, **arguments)`. Variables that it makes become the layer's weights."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        output_shape: Any = None,
+        mask: Any = None,
+        arguments: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        self._configure({"kwargs": kwargs, "function": function, "arguments": arguments or {}})
+        self.mask, self._output_shape, self.supports_masking = mask, output_shape, mask is not None
+        self._made: dict[Any, Any] = {}
+
+    def _create(self, create: Callable[..., Any], **options: Any) -> Any:
+        if options["name"] not in self._made:
+            self._made[options["name"]] = create(**options)
+            K.track_variable(self._made[options["name"]])
+        return self._made[options["name"]]
+
+    def call(self, inputs: Any, mask: Any = None, training: Any = None) -> Any:
+        taken = calls.parameters(self.function).names
+        extras = {name: value for name, value in (("mask", mask), ("training", training)) if name in taken}
+        with variable_creator_scope(self._create):
+            return self.function(inputs, **self.arguments | extras)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return self.mask(inputs, mask) if callable(self.mask) else self.mask
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        shapes = as_shapes(input_shape)
+        if self._output_shape is None:
+            with calls.inside(None):
+                return nest.map_structure(lambda y: y.shape, self.call(placeholders(shapes)))
+        if callable(self._output_shape):
+            return as_shapes(self._output_shape(nest.map_structure(lambda x: tuple(sizes_of(x)), shapes)))
+        batch = nest.flatten(shapes)[0][:1]
+        return nest.map_structure(lambda item: batch.concatenate(TensorShape(item)), as_shapes(self._output_shape))
+
+    def get_config(self) -> dict[str, Any]:
+        keys = "function", "function_type", "module", "output_shape", "output_shape_type", "output_shape_module"
+        config = super().get_config() | dict(zip(keys, _dumped(self.function) + _dumped(self._output_shape)))
+        if self.mask is not None:
+            config |= zip(("mask", "mask_type", "mask_module"), _dumped(self.mask))
+        return config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
+        config, known = dict(config), serialization.get_custom_objects() | (custom_objects or {})
+        for key in ("function", "output_shape", "mask"):
+            kind, module = config.pop(f"{key}_type", "raw"), config.pop(f"{key}_module".removeprefix("function_"), None)
+            stored, name = config.pop(key, None), config["name"] + f".{key}" * (key != "function")
+            # Without its own rule, the layer finds the output's shape by calling the function.
+            with contextlib.suppress(ValueError) if key == "output_shape" else contextlib.nullcontext():
+                config[key] = _loaded(stored, kind, module, name, known)
+        return cls(**config)

@@ -1,0 +1,19 @@
+"""`tf.keras.callbacks`."""
+
+from stillflow.lib.keras.training.callbacks import (
+    BaseLogger,
+    Callback,
+    CSVLogger,
+    History,
+    LambdaCallback,
+    ProgbarLogger,
+    RemoteMonitor,
+)
+from stillflow.lib.keras.training.controls import (
+    EarlyStopping,
+    LearningRateScheduler,
+    ModelCheckpoint,
+    ReduceLROnPlateau,
+    TerminateOnNaN,
+)
+from stillflow.lib.keras.training.tensorboard import TensorBoard
