@@ -1,4 +1,4 @@
-"""Each layer, seeded: its weights, config, shapes, masks and values, and the number of nodes that later seeds follow."""
+"""Each layer, seeded: its weights, config, shapes, masks and values, and the count of nodes, which seeds follow."""
 
 import json
 

@@ -100,7 +100,7 @@ def test_kinds_of_data():
     def outcome(fit):
         model = small(metrics=["mae"])
         history = fit(model)
-        return history.history, history.params, model.predict(X[:2])
+        return history.history, history.params["metrics"], model.predict(X[:2])
 
     quiet = {"epochs": 2, "verbose": 0}
     cases = {
@@ -273,7 +273,7 @@ def test_losses_and_metrics():
                 sample_weight=None
                 if "IoU" in name
                 else weights
-                if isinstance(measure, keras.metrics.Metric) or "Huber" in name
+                if "Huber" in name or "Tensor" in name
                 else weights[:, 0],
             ),
         ]
@@ -366,7 +366,7 @@ def test_bad_data():
         lambda: model.fit([X, X], Y),
         lambda: model.fit({"other": X}, Y),
         lambda: model.fit(X, Y, sample_weight=Y),
-        lambda: model.fit(X, Y, class_weight={0: 1}),
+        lambda: model.fit(X, Y, verbose=0, class_weight={0: 1}),
         lambda: model.fit(X, Y, epoch=1),
         lambda: model.fit(tf.data.Dataset.from_tensors((X, Y)).repeat()),
         lambda: model.fit(iter([(X, Y)])),

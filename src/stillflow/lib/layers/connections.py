@@ -84,7 +84,7 @@ class Connected:
     inbound_nodes = property(lambda self: self._inbound_nodes)
     outbound_nodes = property(lambda self: self._outbound_nodes)
 
-    def _node(self, index: int, kind: type[Exception] = RuntimeError) -> Node:
+    def _inbound_node_at(self, index: int, kind: type[Exception] = RuntimeError) -> Node:
         if not self._inbound_nodes:
             raise kind(f"The layer {self.name} has never been called on a Keras tensor, so it has no input or output.")
         if index >= len(self._inbound_nodes):
@@ -92,16 +92,16 @@ class Connected:
         return self._inbound_nodes[index]
 
     def get_input_at(self, node_index: int) -> Any:
-        return _single(self._node(node_index).input_tensors)
+        return _single(self._inbound_node_at(node_index).input_tensors)
 
     def get_output_at(self, node_index: int) -> Any:
-        return _single(self._node(node_index).output_tensors)
+        return _single(self._inbound_node_at(node_index).output_tensors)
 
     def get_input_shape_at(self, node_index: int) -> Any:
-        return _single(self._node(node_index).input_shapes)
+        return _single(self._inbound_node_at(node_index).input_shapes)
 
     def get_output_shape_at(self, node_index: int) -> Any:
-        return _single(self._node(node_index).output_shapes)
+        return _single(self._inbound_node_at(node_index).output_shapes)
 
     def get_input_mask_at(self, node_index: int) -> Any:
         return nest.map_structure(mask_of, self.get_input_at(node_index))
@@ -110,13 +110,13 @@ class Connected:
         return nest.map_structure(mask_of, self.get_output_at(node_index))
 
     def _only_shape(self, field: str) -> Any:
-        first = getattr(self._node(0, AttributeError), field)
+        first = getattr(self._inbound_node_at(0, AttributeError), field)
         if any(getattr(node, field) != first for node in self._inbound_nodes):
             raise AttributeError(f"The calls of the layer {self.name} differ in shape. Use `get_{field[:-1]}_at`.")
         return first
 
-    input = property(lambda self: _single(self._node(0, AttributeError).input_tensors))
-    output = property(lambda self: _single(self._node(0, AttributeError).output_tensors))
+    input = property(lambda self: _single(self._inbound_node_at(0, AttributeError).input_tensors))
+    output = property(lambda self: _single(self._inbound_node_at(0, AttributeError).output_tensors))
     input_mask = property(lambda self: nest.map_structure(mask_of, self.input))
     output_mask = property(lambda self: nest.map_structure(mask_of, self.output))
     input_shape = property(lambda self: self._only_shape("input_shapes"))

@@ -1,5 +1,7 @@
 """`tf.keras.utils`."""
 
+from stillflow.lib.keras.arrays import HDF5Matrix, normalize, to_categorical
+from stillflow.lib.keras.datasets import get_file
 from stillflow.lib.keras.engine.cloning import multi_gpu_model
 from stillflow.lib.keras.engine.network import get_source_inputs
 from stillflow.lib.keras.engine.summaries import model_to_dot, plot_model

@@ -25,7 +25,7 @@ def _dtype_for(array: Any) -> Any:
 
 
 class Fed(Network):
-    _steps: Any = None
+    _compiled_steps: Any = None
     _run_eagerly: bool | None = None
     _input_structure: Any = None
 
@@ -41,8 +41,8 @@ class Fed(Network):
             raise ValueError("You can only set `run_eagerly=True` if eager execution is enabled.")
         self._run_eagerly = value
 
-    def _connect(self, inputs: Any, outputs: Any) -> None:
-        super()._connect(inputs, outputs)
+    def _connect_layers(self, inputs: Any, outputs: Any) -> None:
+        super()._connect_layers(inputs, outputs)
         self._input_structure, self._output_shapes = self._topology.inputs, [K.int_shape(y) for y in self.outputs]
 
     def _set_inputs(self, inputs: Any, outputs: Any = None, training: Any = None) -> None:
@@ -72,7 +72,9 @@ class Fed(Network):
     def _ready_steps(self) -> Any:
         raise NotImplementedError
 
-    def _data(self, x: Any, y: Any = None, weights: Any = None, by_class: Any = None, *, labelled: bool) -> Data:
+    def _checked_data(
+        self, x: Any, y: Any = None, weights: Any = None, by_class: Any = None, *, labelled: bool
+    ) -> Data:
         if not self.inputs:
             self._set_inputs(x)
         wanted = [(name, tensor) for name, tensor in zip(self.input_names, self.inputs) if K.is_placeholder(tensor)]
@@ -90,14 +92,14 @@ class Fed(Network):
         ]
         return batches.check_lengths(Data(inputs, targets, batches.weights_for(heads, targets, weights, by_class)))
 
-    def _batch_size(self, given: int | None) -> int:
+    def _chosen_batch_size(self, given: int | None) -> int:
         first = next(iter(self._joined()), None)
         fixed = (getattr(first, "_batch_input_shape", None) or [None])[0]
         if fixed and given not in (None, fixed):
             raise ValueError(f"The `batch_size` {given} is incompatible with the {fixed} of the model's input.")
         return given or fixed or 32
 
-    def _source(
+    def _batches_of(
         self,
         x: Any,
         y: Any = None,
@@ -119,7 +121,7 @@ class Fed(Network):
             if not 1 <= len(parts) <= 3:
                 raise ValueError(f"A batch must be (x, y) or (x, y, sample_weight), but has {len(parts)} parts.")
             inputs, targets, weights = (*parts, None, None)[:3]
-            return self._data(inputs, targets, weights, class_weight, labelled=labelled)
+            return self._checked_data(inputs, targets, weights, class_weight, labelled=labelled)
 
         if batches.is_dataset(x) or batches.is_iterator(x) or batches.is_generator(x):
             if y is not None or sample_weight is not None or (batch_size is not None and mode != "validate"):
@@ -138,12 +140,12 @@ class Fed(Network):
             data = prepare((x, y, sample_weight))
             if not data.inputs and not data.targets and count is None:
                 raise ValueError("A model that is fed by tensors needs the number of steps.")
-            size = self._batch_size(batch_size)
+            size = self._chosen_batch_size(batch_size)
             if self.stateful and count is None and data.size % size:
                 raise ValueError(
                     f"A stateful model needs a multiple of the batch size {size}, not {data.size} samples."
                 )
             source = batches.from_arrays(data, size, shuffle, count)
-        if not self.inputs or (labelled and self._steps is None):
+        if not self.inputs or (labelled and self._compiled_steps is None):
             source = batches.after_a_look(source)
         return source

@@ -108,7 +108,7 @@ class TensorFlowOpLayer(Configured):
 
 def _ops_since_keras(tensors: list[Any]) -> list[Any]:
     """The ops without a history that lie between Keras's tensors and these, in the order of their making."""
-    found, pending = set(), [x for x in tensors if isinstance(x, Tensor)]
+    found, pending = set[Any](), [x for x in tensors if isinstance(x, Tensor)]
     while pending:
         x = pending.pop()
         if not has_history(x) and x.op not in found and not hasattr(x.op, "_apart_from_keras"):

@@ -49,47 +49,60 @@ class Model(Fed):
         self.optimizer, self.loss = optimizers.get(optimizer), loss
         self.loss_weights, self.sample_weight_mode = loss_weights, sample_weight_mode
         self._compile_metrics, self._compile_weighted_metrics = metrics or [], weighted_metrics
-        self._function_kwargs, self._target_tensors, self._steps = kwargs, target_tensors, None
+        self._function_kwargs, self._target_tensors, self._compiled_steps = kwargs, target_tensors, None
         if self.inputs:
             self._ready_steps()
 
     def _ready_steps(self) -> Any:
         if self.optimizer is None:
             raise RuntimeError("You must compile your model before training or testing. Use `model.compile`.")
-        if self._steps is None:
-            self._steps = stepping.Steps(self, self._target_tensors)
-        return self._steps
+        if self._compiled_steps is None:
+            self._compiled_steps = stepping.Steps(self, self._target_tensors)
+        return self._compiled_steps
 
-    def _connect(self, inputs: Any, outputs: Any) -> None:
-        super()._connect(inputs, outputs)
-        self._steps = self.predict_function = None
+    def _connect_layers(self, inputs: Any, outputs: Any) -> None:
+        super()._connect_layers(inputs, outputs)
+        self._compiled_steps = self.predict_function = None
 
-    _collected_trainable_weights = property(lambda self: self._steps.weights)
-    total_loss = property(lambda self: self._steps.total_loss)
-    loss_functions = property(lambda self: self._steps.objective.losses)
-    _targets = _feed_targets = property(lambda self: self._steps.targets)
+    _collected_trainable_weights = property(lambda self: self._compiled_steps.weights)
+    total_loss = property(lambda self: self._compiled_steps.total_loss)
+    loss_functions = property(lambda self: self._compiled_steps.objective.losses)
+    _targets = _feed_targets = property(lambda self: self._compiled_steps.targets)
     _feed_inputs = property(lambda self: stepping.fed(self.inputs))
     sample_weights = property(lambda self: [])
-    train_function = property(lambda self: self._steps and self._steps._functions.get((True, self._steps.unweighted)))
-    test_function = property(lambda self: self._steps and self._steps._functions.get((False, self._steps.unweighted)))
+    train_function = property(
+        lambda self: (
+            self._compiled_steps and self._compiled_steps._functions.get((True, self._compiled_steps.unweighted))
+        )
+    )
+    test_function = property(
+        lambda self: (
+            self._compiled_steps and self._compiled_steps._functions.get((False, self._compiled_steps.unweighted))
+        )
+    )
 
     @property
     def metrics(self) -> list[Any]:
-        return list(dict.fromkeys((self._steps.objective.metrics if self._steps else []) + super().metrics))
+        return list(
+            dict.fromkeys((self._compiled_steps.objective.metrics if self._compiled_steps else []) + super().metrics)
+        )
 
     @property
     def metrics_names(self) -> list[str]:
-        return ["loss", *(metric.name for metric in (self._steps.objective.all_metrics if self._steps else ()))]
+        return [
+            "loss",
+            *(metric.name for metric in (self._compiled_steps.objective.all_metrics if self._compiled_steps else ())),
+        ]
 
     def reset_metrics(self) -> None:
-        for metric in self._steps.objective.all_metrics if self._steps else self.metrics:
+        for metric in self._compiled_steps.objective.all_metrics if self._compiled_steps else self.metrics:
             metric.reset_states()
 
     def _make_train_function(self) -> None:
-        self._ready_steps().function(True, self._steps.unweighted)
+        self._ready_steps().function(True, self._compiled_steps.unweighted)
 
     def _make_test_function(self) -> None:
-        self._ready_steps().function(False, self._steps.unweighted)
+        self._ready_steps().function(False, self._compiled_steps.unweighted)
 
     def _make_predict_function(self) -> None:
         if self.predict_function is None:
@@ -137,21 +150,28 @@ class Model(Fed):
             if validation_data is None and validation_split:
                 if batches.is_dataset(x) or batches.is_generator(x) or batches.is_symbolic(x):
                     raise ValueError("`validation_split` needs arrays. For other data, give `validation_data`.")
-                data, size = self._data(x, y, sample_weight, class_weight, labelled=True), self._batch_size(batch_size)
+                data, size = (
+                    self._checked_data(x, y, sample_weight, class_weight, labelled=True),
+                    self._chosen_batch_size(batch_size),
+                )
                 end = int(data.size * (1.0 - validation_split))
                 source = batches.from_arrays(data.rows(slice(0, end)), size, shuffle, steps_per_epoch)
-                validation = batches.from_arrays(data.rows(slice(end, data.size)), size, False, validation_steps)
+                validation = batches.from_arrays(data.rows(slice(end, data.size)), size, True, validation_steps)
             else:
                 feeding_training = feeding | {"class_weight": class_weight, "shuffle": shuffle}
-                source = self._source(x, y, sample_weight, mode="train", count=steps_per_epoch, **feeding_training)
+                source = self._batches_of(x, y, sample_weight, mode="train", count=steps_per_epoch, **feeding_training)
                 opened.callback(source.close)
             if validation_data is not None:
                 parts = validation_data if isinstance(validation_data, list | tuple) else [validation_data]
                 if len(parts) > 3:
                     raise ValueError(f"`validation_data` must be (x, y) or (x, y, weights), not {len(parts)} items.")
-                is_whole = source.kind == "generator" and len(parts) > 1
-                count = None if is_whole else validation_steps
-                validation = self._source(*parts, mode="validate", count=count, **feeding)
+                if source.kind == "generator" and len(parts) > 1:
+                    source, validation = batches.beside_generator(source, self._checked_data(*parts, labelled=True))
+                else:
+                    mixed = len(parts) > 1  # TF: arrays are shuffled for validation too, which draws random numbers
+                    validation = self._batches_of(
+                        *parts, mode="validate", count=validation_steps, shuffle=mixed, **feeding
+                    )
                 opened.callback(validation.close)
             elif validation_steps and not validation_split:
                 raise ValueError("`validation_steps` should not be given without `validation_data`.")
@@ -173,7 +193,7 @@ class Model(Fed):
     ) -> Any:
         """The loss, or a list in the order of `metrics_names`."""
         feeding: dict[str, Any] = {"batch_size": batch_size, "workers": workers, "queue_size": max_queue_size}
-        with contextlib.closing(self._source(x, y, sample_weight, mode="test", count=steps, **feeding)) as source:
+        with contextlib.closing(self._batches_of(x, y, sample_weight, mode="test", count=steps, **feeding)) as source:
             return _one_or_all(loops.test(self, source, callbacks, verbose))
 
     def predict(
@@ -188,18 +208,18 @@ class Model(Fed):
         use_multiprocessing: bool = False,
     ) -> Any:
         feeding: dict[str, Any] = {"batch_size": batch_size, "workers": workers, "queue_size": max_queue_size}
-        with contextlib.closing(self._source(x, mode="predict", count=steps, **feeding)) as source:
+        with contextlib.closing(self._batches_of(x, mode="predict", count=steps, **feeding)) as source:
             return _one_or_all(loops.predict(self, source, callbacks, verbose))
 
     def _one_batch(self, mode: str, x: Any, y: Any = None, weights: Any = None, class_weight: Any = None) -> Data:
         if batches.is_dataset(x) or batches.is_iterator(x) or batches.is_symbolic((x, y)):
             return next(
-                self._source(x, y, weights, mode=mode, batch_size=None, count=1, class_weight=class_weight).epoch()
+                self._batches_of(x, y, weights, mode=mode, batch_size=None, count=1, class_weight=class_weight).epoch()
             )
-        return self._data(x, y, weights, class_weight, labelled=mode != "predict")
+        return self._checked_data(x, y, weights, class_weight, labelled=mode != "predict")
 
     def _step_once(self, data: Data, training: bool, reset_metrics: bool) -> Any:
-        results = self._steps.run(data, training)
+        results = self._compiled_steps.run(data, training)
         if reset_metrics:
             self.reset_metrics()
         return _one_or_all(results)
@@ -232,7 +252,7 @@ class Model(Fed):
         shuffle: bool = True,
         initial_epoch: int = 0,
     ) -> Any:
-        options = {key: value for key, value in locals().items() if key not in ("self", "generator")}
+        options: Any = {key: value for key, value in locals().items() if key not in ("self", "generator")}
         return Model.fit(self, generator, **options | ({"validation_steps": None} if validation_data is None else {}))
 
     def evaluate_generator(

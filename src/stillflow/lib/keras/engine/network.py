@@ -38,11 +38,11 @@ class Network(Layer):
         ends = [*args[:2], *(kwargs.pop(key) for key in ("inputs", "outputs") if key in kwargs)]
         if len(ends) == 2:
             super().__init__(**dict(zip(["name"], args[2:])), **kwargs)
-            self._connect(*ends)
+            self._connect_layers(*ends)
         else:
             super().__init__(**dict(zip(["name"], ends)), **kwargs)
 
-    def _connect(self, inputs: Any, outputs: Any) -> None:
+    def _connect_layers(self, inputs: Any, outputs: Any) -> None:
         self._topology = found = topology.Topology(_unwrapped(inputs), _unwrapped(outputs))
         self.inputs, self.outputs, self.built = nest.flatten(inputs), nest.flatten(outputs), True
         self.input_names = [x._keras_history.layer.name for x in self.inputs]

@@ -26,14 +26,14 @@ class Sequential(Model):
 
     def __init__(self, layers: Any = None, name: str | None = None) -> None:
         super().__init__(name=name)
-        self._stack = _Stack()
+        self._layer_stack = _Stack()
         self._build_input_shape: Any = None
         self.supports_masking = self._compute_output_and_mask_jointly = True
         for layer in layers if isinstance(layers, list | tuple) else [layers] * (layers is not None):
             self.add(layer)
 
     def _joined(self) -> list[Layer]:
-        return self._stack.layers
+        return self._layer_stack.layers
 
     @property
     def layers(self) -> list[Any]:
@@ -43,15 +43,15 @@ class Sequential(Model):
         layer = layer._keras_history.layer if has_history(layer) else layer
         if not isinstance(layer, Layer):
             raise TypeError(f"The added layer must be an instance of class Layer. Found: {layer!r}")
-        stack, first = self._stack.layers, _first_of(layer)
+        stack, first = self._layer_stack.layers, _first_of(layer)
         if not stack and isinstance(layer, InputLayer):
-            self._connect(layer.output, layer.output)
+            self._connect_layers(layer.output, layer.output)
         elif not stack and getattr(first, "_batch_input_shape", None):
             start = Input(batch_shape=first._batch_input_shape, dtype=first.dtype, name=f"{layer.name}_input")
-            self._connect(start, self._one_output(layer, start))
+            self._connect_layers(start, self._one_output(layer, start))
             stack.append(start._keras_history.layer)
         elif self._topology:
-            self._connect(self.inputs, self._one_output(layer, self.outputs[0]))
+            self._connect_layers(self.inputs, self._one_output(layer, self.outputs[0]))
         else:
             self.built, self.inputs, self.outputs = False, None, None
         stack.append(layer)
@@ -66,11 +66,11 @@ class Sequential(Model):
         """Remove the last layer."""
         if not self.layers:
             raise TypeError("There are no layers in the model.")
-        self._stack.layers.pop()
+        self._layer_stack.layers.pop()
         if self._topology and self.layers:
-            self._connect(self.inputs, self._topology.nodes[-1].input_tensors)
+            self._connect_layers(self.inputs, self._topology.nodes[-1].input_tensors)
         else:
-            self._stack.layers[:], self._inbound_nodes = self.layers, []
+            self._layer_stack.layers[:], self._inbound_nodes = self.layers, []
             self._topology, self.inputs, self.outputs, self.built = None, None, None, False
 
     def build(self, input_shape: Any = None) -> None:
@@ -81,7 +81,7 @@ class Sequential(Model):
     def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
         if self._topology:
             return super().call(inputs, training, mask)
-        for layer in self._stack.layers:
+        for layer in self._layer_stack.layers:
             given, taken = {"mask": mask, "training": training}, calls.parameters(layer.call).names
             inputs = layer(inputs, **{key: value for key, value in given.items() if key in taken and value is not None})
             mask = mask_of(inputs)

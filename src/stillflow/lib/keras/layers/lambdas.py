@@ -27,7 +27,7 @@ def _dumped(function: Any) -> tuple[Any, str, Any]:
         return function, "raw", None
     if not isinstance(function, types.FunctionType):
         return function.__name__, "function", function.__module__
-    if function.__module__.startswith("stillflow.") and getattr(K, function.__name__, None) is function:
+    if function.__module__.startswith("stillflow.") and vars(K).get(function.__name__) is function:
         return function.__name__, "function", "tensorflow.python.keras.backend"
     code = base64.encodebytes(marshal.dumps(function.__code__) + _WRITER).decode()
     closure = tuple(cell.cell_contents for cell in function.__closure__ or ()) or None

@@ -44,7 +44,7 @@ class _LocallyConnected(Windowed):
 
     def _links(self, sizes: list[int], places: list[int]) -> np.ndarray:
         """Whether each place of the input is in the window of each place of the output."""
-        links = np.zeros([*sizes, *places], bool)
+        links: Any = np.zeros([*sizes, *places], bool)
         for place in itertools.product(*map(range, places)):
             starts = [
                 i * step - size // 2 * (self.padding == "same")

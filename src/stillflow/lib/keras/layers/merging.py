@@ -19,7 +19,7 @@ class _Merge(Configured):
     """An input of lower rank gains axes after the batch's."""
 
     supports_masks = True
-    _combine: Callable[[Any, Any], Any]
+    _combine: Any
     _count: int | None = None
 
     def __init__(self, **kwargs: Any) -> None:

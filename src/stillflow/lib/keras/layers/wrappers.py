@@ -66,8 +66,7 @@ class TimeDistributed(Wrapper):
         takes = calls.parameters(self.layer.call).takes
         options = {"training": training} if takes("training") else {}
         if getattr(self.layer, "stateful", False):  # its states have one row for each item of the batch
-            step = lambda x, _: (self.layer(x, **options), [])  # noqa: E731
-            outputs = K.rnn(step, inputs, [])[1]
+            outputs = K.rnn(lambda x, _: (self.layer(x, **options), []), inputs, [])[1]
             outputs._keras_mask = mask
             return outputs
         steps = K.int_shape(inputs)[1] or ops.shape(inputs)[1]
@@ -75,7 +74,7 @@ class TimeDistributed(Wrapper):
         if mask is not None and (K.ndim(mask) > 2 or not takes("mask")):
             calls.attach_masks(rows, ops.reshape(mask, _with_leading([-1], mask, 2)))
         y = self.layer(rows, **options)
-        outputs: Any = ops.reshape(y, _with_leading([-1, steps], y, 1))
+        outputs = ops.reshape(y, _with_leading([-1, steps], y, 1))
         outputs.set_shape(inputs.shape[:2].concatenate(y.shape[1:]))
         inner = mask_of(y)
         if inner is not None:

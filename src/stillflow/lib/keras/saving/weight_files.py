@@ -24,7 +24,7 @@ class _Root(Checkpoint):
 
 def _root_of(model: Any) -> _Root:
     """One for each model, so that saving again adds no nodes. In a tuple, it is no part of what is saved."""
-    return vars(model).setdefault("_root", (_Root(model),))[0]
+    return vars(model).setdefault("_checkpoint_root", (_Root(model),))[0]
 
 
 def may_write(path: Any, overwrite: bool) -> bool:

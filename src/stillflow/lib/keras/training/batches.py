@@ -159,9 +159,8 @@ def from_arrays(data: Data, batch_size: int, shuffle: Any, steps: int | None) ->
     if steps is not None:  # TF: each step then takes the whole of the arrays
         return Source(lambda: itertools.repeat(data, steps), steps, kind="tensors")
 
-    order, whole = np.arange(data.size), data.size // batch_size * batch_size
-
     def epoch() -> Iterator[Data]:
+        order, whole = np.arange(data.size), data.size // batch_size * batch_size
         if shuffle:
             np.random.shuffle(order[:whole].reshape(-1, batch_size) if shuffle == "batch" else order)
         for start in range(0, data.size, batch_size):
@@ -169,6 +168,19 @@ def from_arrays(data: Data, batch_size: int, shuffle: Any, steps: int | None) ->
             yield data.rows(order[chosen] if shuffle else chosen)
 
     return Source(epoch, None, data.size, batch_size)
+
+
+def beside_generator(source: Source, data: Data) -> tuple[Source, Source]:
+    """TF: arrays that validate a generator are cut like its last batch, and the pieces count alike."""
+    sizes = [32]
+
+    def training() -> Iterator[Data]:
+        for batch in source.epoch():
+            sizes[0] = batch.size
+            yield batch
+
+    validation = Source(lambda: from_arrays(data, sizes[0], False, None).epoch(), kind="generator")
+    return dataclasses.replace(source, epoch=training), validation
 
 
 def is_symbolic(structure: Any) -> bool:

@@ -34,7 +34,7 @@ def _batches(
     begin, end = (getattr(callbacks, f"on_{mode}_batch_{moment}") for moment in ("begin", "end"))
     results = []
     for number, batch in enumerate(source.epoch()):
-        logs = {"batch": number, "size": 1 if source.kind == "tensors" else batch.size}
+        logs: Any = {"batch": number, "size": 1 if source.kind == "tensors" else batch.size}
         begin(number, logs)
         results.append((logs["size"], values := step(batch)))
         logs.update({"outputs": values} if mode == "predict" else zip(model.metrics_names, values))
@@ -63,7 +63,9 @@ def test(model: Any, source: Source, callbacks: Any, verbose: int) -> list[Any]:
     model.reset_metrics()
     callbacks.on_test_begin({})
     bar.on_epoch_begin(0)
-    values = _summed_up(source, _batches(model, "test", source, callbacks, bar, lambda x: model._steps.run(x, False)))
+    values = _summed_up(
+        source, _batches(model, "test", source, callbacks, bar, lambda x: model._compiled_steps.run(x, False))
+    )
     bar.on_epoch_end(0, dict(zip(model.metrics_names, values)))
     callbacks.on_test_end({})
     return values
@@ -102,7 +104,9 @@ def train(
         model.reset_metrics()
         callbacks.on_epoch_begin(epoch, logs)
         bar.on_epoch_begin(epoch)
-        if not (results := _batches(model, "train", source, callbacks, bar, lambda x: model._steps.run(x, True))):
+        if not (
+            results := _batches(model, "train", source, callbacks, bar, lambda x: model._compiled_steps.run(x, True))
+        ):
             break
         logs.update(zip(model.metrics_names, _summed_up(source, results)))
         is_due = epoch + 1 in frequency if isinstance(frequency, Container) else (epoch + 1) % frequency == 0

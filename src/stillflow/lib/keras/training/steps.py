@@ -40,7 +40,7 @@ class Steps:
             given = by_output(target_tensors, model.output_names, "target_tensors")
             self.objective = Objective(model, model._output_shapes)
             for head in () if model.run_eagerly else self.objective.heads:
-                options = {"ndim": head.shape and len(head.shape), "dtype": K.dtype(model.outputs[head.place])}
+                options: Any = {"ndim": head.shape and len(head.shape), "dtype": K.dtype(model.outputs[head.place])}
                 is_given = given[head.place] is not None
                 self.targets.append(
                     given[head.place] if is_given else K.placeholder(name=f"{head.name}_target", **options)

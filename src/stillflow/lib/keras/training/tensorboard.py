@@ -107,7 +107,7 @@ class TensorBoard(Callback):
 
     def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
         if self.merged is not None and self._epoch % self.histogram_freq == 0:
-            self.writer.add_summary(self.model._steps.on_last_batch(self.merged), self._total_val_batches_seen)
+            self.writer.add_summary(self.model._compiled_steps.on_last_batch(self.merged), self._total_val_batches_seen)
             self._total_val_batches_seen += 1
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

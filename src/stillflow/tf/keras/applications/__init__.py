@@ -1,0 +1,13 @@
+"""`tf.keras.applications`."""
+
+from stillflow.tf.keras.applications.densenet import DenseNet121, DenseNet169, DenseNet201
+from stillflow.tf.keras.applications.inception_resnet_v2 import InceptionResNetV2
+from stillflow.tf.keras.applications.inception_v3 import InceptionV3
+from stillflow.tf.keras.applications.mobilenet import MobileNet
+from stillflow.tf.keras.applications.mobilenet_v2 import MobileNetV2
+from stillflow.tf.keras.applications.nasnet import NASNetLarge, NASNetMobile
+from stillflow.tf.keras.applications.resnet import ResNet50, ResNet101, ResNet152
+from stillflow.tf.keras.applications.resnet_v2 import ResNet50V2, ResNet101V2, ResNet152V2
+from stillflow.tf.keras.applications.vgg16 import VGG16
+from stillflow.tf.keras.applications.vgg19 import VGG19
+from stillflow.tf.keras.applications.xception import Xception
