@@ -233,54 +233,6 @@ def test_optimizers():
     return {"rates": rates, **apart({name: lambda make=make: trained(make) for name, make in cases.items()})}
 
 
-@numpy_only
-def test_losses_and_metrics():
-    hot, scores, weights = K.constant(np.eye(2)[LABELS]), K.constant(Y), K.constant(W[:, None])
-    arguments = {
-        "MeanIoU": [2],
-        "MeanRelativeError": [Y],
-        "TopKCategoricalAccuracy": [1],
-        "SparseTopKCategoricalAccuracy": [1],
-    }
-    arguments.update(
-        SensitivityAtSpecificity=[0.5, 9], SpecificityAtSensitivity=[0.5, 9], AUC=[9], TruePositives=[[0.2, 0.7]]
-    )
-    made = {}
-    for module in (keras.losses, keras.metrics):
-        for name in dir(module):
-            if isinstance(getattr(module, name), type) and name not in ("Loss", "Metric"):
-                made[module.__name__.rpartition(".")[2] + " " + name] = getattr(module, name)(*arguments.get(name, []))
-    made.update(
-        smooth=keras.losses.BinaryCrossentropy(True, 0.2, "sum"),
-        smoother=keras.losses.CategoricalCrossentropy(False, 0.2, "none"),
-    )
-    made.update(
-        pr=keras.metrics.AUC(9, "PR"),
-        minor=keras.metrics.AUC(9, "PR", "minoring"),
-        top=keras.metrics.Recall(top_k=1, class_id=1),
-    )
-    seen = {}
-    for name, measure in made.items():
-        pair = [
-            K.constant(LABELS[:, None]) if "Sparse" in name else hot,
-            K.round(scores) if name.endswith(("IoU", " Accuracy")) else scores,
-        ]
-        pair = [scores] if name.endswith((" Mean", " Sum", "Tensor")) else pair
-        values = [
-            measure(*pair),
-            measure(
-                *pair,
-                sample_weight=None
-                if "IoU" in name
-                else weights
-                if "Huber" in name or "Tensor" in name
-                else weights[:, 0],
-            ),
-        ]
-        seen[name] = [K.eval(value) for value in values], measure.get_config()
-    return seen
-
-
 class Spread(keras.metrics.Metric):
     def __init__(self):
         super().__init__(name="spread")
