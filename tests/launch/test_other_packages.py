@@ -3,8 +3,9 @@ import pytest
 CASES = {
     "gym": (
         "env = gym.make('Pendulum-v0').unwrapped; env.seed(1); first = env.reset(); env.seed(1)\n"
-        "print((first == env.reset()).all(), first.shape, len(env.step([0.])), env.max_speed)",
-        "True (3,) 4 8",
+        "print((first == env.reset()).all(), first.shape, len(env.step([0.])), env.max_speed)\n"
+        "print(gym.Wrapper(env).seed(3), gym.GoalEnv().seed(3), gym.logger.MIN_LEVEL, gym.logger.DISABLED)",
+        "True (3,) 4 8\n[3] None 30 50",
     ),
     "h5py": (
         "f = h5py.File('a.h5'); f['n'] = [1]; f['s'] = 'x'; f.attrs['a'] = 'y'; f.attrs['b'] = [b'z']\n"

@@ -9,6 +9,7 @@ from typing import Any
 
 from stillflow.base import notices
 from stillflow.launch import ownership, sources
+from stillflow.launch.restored import classes
 
 try:
     import gym
@@ -18,6 +19,11 @@ except ImportError:
 _NEW_INTERFACE = re.compile(rb"truncated|render_mode|\w, *\w+ *= *[\w.]+\.reset\(|\.reset\(\)\[0\]|reset\(seed=")
 
 DEBUG, INFO, MIN_LEVEL, DISABLED = 10, 20, gym.logger.min_level, 50
+
+
+def prepare() -> None:
+    """An environment that had no `seed` of its own took one, and did nothing."""
+    classes.give(f"{gym.__name__}.Env", seed=lambda env: lambda seed=None: None)
 
 
 def set_level(level: int) -> None:
@@ -58,6 +64,9 @@ class Wrapper(gym.Env):
 
     def step(self, action: Any) -> Any:
         return self._own("step", self.env.step)(action)
+
+    def seed(self, seed: int | None = None) -> Any:
+        return self._own("seed", self.env.seed)(seed)
 
     def render(self, *arguments: Any, **options: Any) -> Any:
         return self.env.render(*arguments, **options)

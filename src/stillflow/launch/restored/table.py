@@ -102,6 +102,7 @@ EITHER_DIALECT: dict[str, Entry] = {
     "PIL.ImageDraw": {"()": [".classes:drawing"]},
     "PIL.ImageFont": {"()": [".classes:drawing"]},
     "gym": _from(".environments", "!make !Wrapper !ObservationWrapper !RewardWrapper !ActionWrapper GoalEnv")
+    | {"()": [".environments:prepare"]}
     | _now("gymnasium"),
     "gym.logger": _from(".environments", "MIN_LEVEL DEBUG INFO DISABLED set_level") | _now("gymnasium.logger"),
     "gym.spaces": _now("gymnasium.spaces"),
