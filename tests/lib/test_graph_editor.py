@@ -1,5 +1,6 @@
 import tensorflow as tf
 from tensorflow.contrib import graph_editor as ge
+from tensorflow.python.keras.utils import tf_utils
 
 from reference import attempt, nodes, recorded, run
 
@@ -39,6 +40,12 @@ def test_walks():
         ge.get_walks_union_ops([d.op], [c.op], forward_inclusive=False),
     ]
     return [names(walk) for walk in walks], attempt(ge.get_backward_walk_ops, [e.op, d]), names(controls.get_all())
+
+
+@once
+def test_what_keras_finds_reachable():
+    a, b, c, d, e = model()
+    return [names(tf_utils.get_reachable_from_inputs([x])) for x in (b, d, a.graph.get_operation_by_name("gate"))]
 
 
 @once

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from stillflow.base import nest
 from stillflow.graph.graph import Graph
 from stillflow.graph.operation import Operation
 from stillflow.graph.tensor import Tensor
@@ -145,6 +146,15 @@ def get_forward_walk_ops(
         return readers + list(control_outputs.get(op) if control_outputs else ())
 
     return _walk(seed_ops, get_consuming_ops, following, inclusive, within_ops, within_ops_fn)
+
+
+def get_reachable_from_inputs(inputs: Any, targets: Any = None) -> set[Any]:
+    """The inputs, with every tensor and node that depends on them. `targets` would only let the search end early."""
+    starts = [x._as_graph_element() if hasattr(x, "_as_graph_element") else x for x in nest.flatten(inputs)]
+    tensors = [x for x in starts if isinstance(x, Tensor)]  # Keras passes a learning phase of 0 or 1 too
+    seeds = get_consuming_ops(tensors) + [x for x in starts if isinstance(x, Operation)]
+    ops = get_forward_walk_ops(seeds, control_outputs=ControlOutputs(seeds[0].graph)) if seeds else []
+    return {*nest.flatten(inputs), *ops, *(tensor for op in ops for tensor in op.outputs)}
 
 
 def get_backward_walk_ops(
