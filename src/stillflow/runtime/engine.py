@@ -16,10 +16,13 @@ from typing import Any
 
 import numpy as np
 
+from stillflow.base.draws import private_draws
+
 _SHARED = "jax" in sys.modules  # the program uses JAX itself, so its devices are not ours to choose or to clear
 
-import jax  # noqa: E402
-import jax.extend.backend  # noqa: E402
+with private_draws():  # JAX draws five numbers as it is imported, which would shift a seeded program's shuffles
+    import jax
+    import jax.extend.backend
 
 from stillflow.base import settings  # noqa: E402
 from stillflow.base.errors import InternalError, ResourceExhaustedError  # noqa: E402
