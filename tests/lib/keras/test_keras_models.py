@@ -41,7 +41,8 @@ def test_shared_and_nested_layers():
     config = json.loads(model.to_json())["config"]
     wiring = [(layer["name"], layer["inbound_nodes"]) for layer in config["layers"]], config["output_layers"]
     twin = keras.models.clone_model(model)
-    twin.set_weights(model.get_weights())
+    # On 1.15, the two calls of a shared BatchNormalization race to update its averages.
+    twin.set_weights([x**0 if "moving" in w.name else x for w, x in zip(model.weights, model.get_weights())])
     part = keras.Model(model.input, model.get_layer("flatten").output)
     return described(model), wiring, twin.predict(X), part.predict(X), model.input_shape, model.output_names
 
@@ -111,24 +112,34 @@ def test_checkpoints_restore_variables_that_come_later():
 def test_weights_of_cudnn_layers_load_into_plain_ones():
     seen = []
     for fast, plain, options in ((L.CuDNNLSTM, L.LSTM, {}), (L.CuDNNGRU, L.GRU, {"reset_after": True})):
-        first = keras.Sequential([fast(3, input_shape=(3, 2))])
+        with tf.Graph().as_default():  # 1.15 cannot run a graph that has a cuDNN op on a CPU, so this one is only built
+            first = keras.Sequential([fast(3, name="rnn", input_shape=(3, 2))])
+            shapes = {w.name: w.shape.as_list() for w in first.weights}
+        with h5py.File("fast.h5", "w") as file:
+            file.attrs.update(layer_names=[np.bytes_("rnn")], keras_version=b"2.2.4-tf", backend=b"tensorflow")
+            file.create_group("rnn").attrs["weight_names"] = list(map(np.bytes_, shapes))
+            for name, shape in shapes.items():
+                file["rnn"][name] = np.float32(np.sin(np.arange(np.prod(shape)))).reshape(shape)
         second = keras.Sequential([plain(3, recurrent_activation="sigmoid", input_shape=(3, 2), **options)])
-        second.set_weights([np.sin(np.arange(w.size)).reshape(w.shape) for w in second.get_weights()])
-        seen.append([w.shape.as_list() for w in first.weights] + [second.predict(X)])
+        second.load_weights("fast.h5")
+        seen.append([shapes, second.get_weights(), second.predict(X)])
     return seen
 
 
 @numpy_only
 def test_as_an_estimator():
-    tf.set_random_seed(1)
-    model = keras.Sequential([L.Flatten(input_shape=(3, 2)), L.Dense(2, name="out")])
-    model.compile("sgd", "mse", ["mae"])
-    estimator = keras.estimator.model_to_estimator(model, model_dir="run")
-
     def batches():
         return tf.data.Dataset.from_tensors(({"flatten_input": X}, Y)).repeat(2)
 
-    return estimator.train(batches).evaluate(batches), next(estimator.predict(batches))
+    def outcome(folder):
+        config = tf.estimator.RunConfig(folder, tf_random_seed=2)
+        estimator = keras.estimator.model_to_estimator(model, config=config)
+        return estimator.train(batches).evaluate(batches), next(estimator.predict(batches))
+
+    tf.set_random_seed(1)
+    model = keras.Sequential([L.Flatten(input_shape=(3, 2)), L.Dense(2, name="out")])
+    model.compile("sgd", "mse", ["mae"])
+    return outcome("drawn anew"), model.get_weights(), outcome("copied")
 
 
 @numpy_only
@@ -150,7 +161,7 @@ def test_dense_features():
 
 @numpy_only
 def test_preprocessing():
-    text, sequence = keras.preprocessing.text, tf.contrib.keras.preprocessing.sequence
+    text, sequence = keras.preprocessing.text, keras.preprocessing.sequence
     texts, tokenizer = ["The cat, the hat!", "a cat sat", "Zebra"], text.Tokenizer(4, oov_token="?")
     tokenizer.fit_on_texts(texts[:2])
     rows = pickle.loads(pickle.dumps(tokenizer)).texts_to_sequences(texts)

@@ -24,9 +24,10 @@ from stillflow.lib.train.global_step import get_or_create_global_step
 from stillflow.session.session import Session
 
 
-def _twin(model: Any, values: list[Any]) -> Any:
+def _twin(model: Any, values: list[Any] | None) -> Any:
     twin = clone_model(model)
-    twin.set_weights(values)
+    if values is not None:
+        twin.set_weights(values)
     return twin
 
 
@@ -69,7 +70,9 @@ def model_to_estimator(
     model = keras_model or load_model(keras_model_path, custom_objects)
     if not model._is_graph_network or model.optimizer is None:
         raise ValueError("The model must be compiled, and be functional or a Sequential with an input shape.")
-    heads, values = model._ready_steps().objective.heads, model.get_weights()
+    heads = model._ready_steps().objective.heads
+    has_values = K.is_eager_outside() or any(hasattr(weight, "_keras_initialized") for weight in model.weights)
+    values = model.get_weights() if has_values else None  # TF: otherwise they are drawn with the config's seed
 
     def model_fn(features: Any, labels: Any, mode: str) -> EstimatorSpec:
         K.set_learning_phase(int(mode == "train"))
@@ -92,10 +95,13 @@ def model_to_estimator(
 
     folder = Estimator(model_fn, model_dir, config).model_dir
     start = os.path.join(folder, "keras", "keras_model.ckpt")
-    with Graph().as_default(), Session() as session, CustomObjectScope(custom_objects or {}):
+    with Graph().as_default() as graph, Session(), CustomObjectScope(custom_objects or {}):
+        graph.seed = config and config.tf_random_seed
+        get_or_create_global_step()
+        K.set_learning_phase(1)
         weights = _twin(model, values).weights
         files.makedirs(os.path.dirname(start))
-        Saver(weights).save(session, start)
+        Saver(weights).save(K.get_session(), start)
     warm_start = WarmStartSettings(start, [re.escape(weight.name) for weight in weights])
     return Estimator(model_fn, folder, config, warm_start_from=warm_start)
 

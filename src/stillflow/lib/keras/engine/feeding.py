@@ -79,9 +79,10 @@ class Fed(Network):
             self._set_inputs(x)
         wanted = [(name, tensor) for name, tensor in zip(self.input_names, self.inputs) if K.is_placeholder(tensor)]
         is_plain = self._is_graph_network
+        given = batches.listed(x, [name for name, _ in wanted], "input", drops_extras=is_plain)
         inputs = [
             batches.checked(array, name, K.int_shape(tensor) if is_plain else None, "input")
-            for array, (name, tensor) in zip(batches.listed(x, [name for name, _ in wanted], "input"), wanted)
+            for array, (name, tensor) in zip(given, wanted)
         ]
         if not labelled:
             return batches.check_lengths(Data(inputs, [], []))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stillflow.base import errors, nest
+from stillflow.base import errors, nest, notices
 from stillflow.lib.data import transformations
 from stillflow.lib.data.dataset import Dataset
 from stillflow.lib.data.iterators import Iterator as DatasetIterator
@@ -49,7 +49,7 @@ def as_array(x: Any) -> Any:
     return array[:, None] if array.ndim == 1 else array
 
 
-def listed(data: Any, names: Listed[str], what: str) -> list[Any]:
+def listed(data: Any, names: Listed[str], what: str, drops_extras: bool = False) -> list[Any]:
     """The user's arrays in the order of the names."""
     if isinstance(data, Mapping):
         if missing := [name for name in names if name not in data]:
@@ -61,6 +61,9 @@ def listed(data: Any, names: Listed[str], what: str) -> list[Any]:
         data = [data]
     elif any(isinstance(x, tuple | Mapping) for x in data) and len(nest.flatten(data)) == len(names):
         data = nest.flatten(data)
+    if drops_extras and 0 < len(names) < len(data):  # TF: does so without a word
+        notices.notice(f"the model has only the {what}s {list(names)}, and uses no more of the {len(data)} arrays.")
+        data = data[: len(names)]
     if len(data) != len(names):
         raise ValueError(
             f"Error when checking model {what}: expected {len(names)} arrays, for {list(names)}, but got {len(data)}."
@@ -165,7 +168,8 @@ def from_arrays(data: Data, batch_size: int, shuffle: Any, steps: int | None) ->
             np.random.shuffle(order[:whole].reshape(-1, batch_size) if shuffle == "batch" else order)
         for start in range(0, data.size, batch_size):
             chosen = slice(start, start + batch_size)
-            yield data.rows(order[chosen] if shuffle else chosen)
+            # TF: a lone batch keeps its order
+            yield data.rows(order[chosen] if shuffle and batch_size < data.size else chosen)
 
     return Source(epoch, None, data.size, batch_size)
 

@@ -128,7 +128,8 @@ class ProgbarLogger(Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.params["verbose"]:
             finals = self._shown(logs or {})
-            self.progbar.stateful_metrics.update(key for key, _ in finals)
+            # TF: the epoch's loss is averaged in with the batches', with the weight of the last one.
+            self.progbar.stateful_metrics.update(dict(finals).keys() - dict(self.log_values))
             self.progbar.target = self.seen
             self.progbar.update(self.seen, self.log_values + finals)
 
