@@ -139,6 +139,9 @@ class Code:
             )
         return self.builder.call(callee.function, values)
 
+    def prefetch(self, place: Pointer, writes: bool = False, soon: bool = True) -> None:
+        self.call("llvm.prefetch.p0", place, INT32(int(writes)), INT32(3 if soon else 2), INT32(1))
+
     def call_address(self, address: Pointer, *arguments: Any, result: Any = VOID) -> Any:
         values = [self.raw(argument) for argument in arguments]
         signature = ir.FunctionType(result, [value.type for value in values])

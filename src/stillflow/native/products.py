@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from stillflow.native.emitter import BIT, BYTE, FLOAT, INT, INT32, POINTER, Code
 from stillflow.native.entry_points import Kernel
 from stillflow.native.jobs import Header, Item
 
+_LINE = 16  # floats in a cache line
 _PANEL_BYTES = 20 * 1024  # a panel of B stays in the first-level cache while every row of A meets it
 
 
@@ -97,26 +99,36 @@ def _turned_panel(module: ir.Module, lanes: int) -> Code:
 
 
 def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise: bool) -> Code:
-    """All the rows of A times one panel of B, which is first made compact and aligned, unless `b_row` is 0."""
+    """All the rows of A times one panel of B, which is first made compact and aligned, unless `b_row` is 0.
+
+    Meanwhile the first tiles each ask for one cache line of every row of a later panel.
+    """
     floats, offsets = [FLOAT], [INT32]
-    parameters = [floats, offsets, INT, offsets, INT, floats, INT, floats, floats, offsets, INT, INT]
+    parameters = [floats, offsets, INT, offsets, INT, floats, INT, floats, floats, offsets, INT, INT, floats, INT, INT]
     code = Code(module, f"panel_{vectors}_{depthwise}", parameters)
     code.function.attributes.add("noinline")
-    a, a_of_m, m_count, a_of_k, k_count, b, b_row, panel, c, c_of_m, columns, adds = code.arguments
+    a, a_of_m, m_count, a_of_k, k_count, b, b_row, panel, c, c_of_m, columns, adds, *later = code.arguments
+    ahead, ahead_step, ahead_lines = later
     lanes, rows = machine.lanes, machine.rows(vectors)
     vector, last = Vectors(code, lanes, columns - (vectors - 1) * lanes), vectors - 1
     with code.counting(0, code.choose(b_row > 0, k_count, 0)) as k:
         for j in range(vectors):
             vector.store(panel + (k * vectors + j) * lanes, vector.load(b + k * b_row + j * lanes, j == last))
 
-    def tile(first: Int, rows: int) -> None:
+    is_wide = vectors == machine.widest and not depthwise
+
+    def tile(first: Int, rows: int, wanted: Pointer | None = None) -> None:
         sums = [[code.local(vector.type) for _ in range(vectors)] for _ in range(rows)]
         # Rows past the end repeat the last one, so few sizes of tile need code of their own.
         places = [code.least(first + i, m_count - 1) for i in range(rows)]
         starts = [a + a_of_m[m] for m in places]
         for total in (total for row in sums for total in row):
             total[0] = vector.zeros
+        for m, j in itertools.product(places, range(0, machine.span * is_wide, _LINE)):
+            code.prefetch(c + c_of_m[m] + j, writes=True)
         with code.counting(0, k_count) as k:
+            if wanted is not None:
+                code.prefetch(wanted + k * ahead_step, soon=False)
             offset, factors = a_of_k[k], [vector.load(panel + (k * vectors + j) * lanes) for j in range(vectors)]
             for start, row in zip(starts, sums):
                 shared = None if depthwise else vector.spread(start[offset])
@@ -135,7 +147,7 @@ def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise:
                     for target, total, is_last in targets:
                         vector.store(target, total[0], partial and is_last)
 
-    short = 2 * rows // 3 if vectors == machine.widest and not depthwise else 0
+    short = 2 * rows // 3 if is_wide else 0
     # The rows of the last two tiles, or of the last, go to short tiles if fewer are then wasted.
     spare = rows - m_count + m_count // rows * rows
     shorts = (
@@ -144,7 +156,11 @@ def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise:
         else 0
     )
     end = (m_count + (rows - 1)) // rows * rows - shorts * rows
-    with code.counting(0, end, rows) as first:
+    begin = code.least(code.choose(end < 0, 0, end), ahead_lines * rows) if is_wide else 0
+    if is_wide:
+        with code.counting(0, begin, rows) as first:
+            tile(first, rows, ahead + first // rows * _LINE)
+    with code.counting(begin, end, rows) as first:
         tile(first, rows)
     if short:
         with code.counting(code.choose(end < 0, 0, end), m_count, short) as first:
@@ -249,7 +265,12 @@ def _emit_item(
         ready = b + column * k_count + k * vectors_used * machine.lanes
         right = corner, code.choose(is_turned, 0, job.b_row), pick(job.b_column > 0, panel, ready)
         result = c + c_start[0] + column, c_of_m, columns, item.adds + block
+        later = (
+            corner + code.choose(is_turned, span * job.b_column, left[-1] * job.b_row),
+            code.choose(is_turned, job.b_column, job.b_row),
+            code.choose(is_turned, left[-1] // _LINE, code.choose(job.b_row > span, span // _LINE, 0)),
+        )
         variant = vectors_used * 2 + job.depthwise
         for (vectors, depthwise), product in products.items():
             with code.when(variant.equals(vectors * 2 + depthwise)):
-                code.call(product, *left, *right, *result)
+                code.call(product, *left, *right, *result, *later)

@@ -137,7 +137,7 @@ def kernel(machine: Machine, rule: Rule, variable_count: int, scalar_count: int,
         def apply_to_row(start: Int, source: Pointer, later: Int) -> None:
             with code.counting(0, code.least(job.width, 256), 16) as offset:
                 for variable in variables:
-                    code.call("llvm.prefetch.p0", variable + later + offset, INT32(1), INT32(3), INT32(1))
+                    code.prefetch(variable + later + offset, writes=True)
             apply(start, source, job.width)
 
         with code.when(numbers.to(INT32)[0] > 0):

@@ -40,6 +40,7 @@ wide_types = jax.enable_x64
 _targets: dict[Device, Any] = {}
 _constants: dict[tuple[int, Any], Any] = {}
 _tracing = threading.local()
+_WORTH_THREADS = 2**17  # elements
 spare_buffers: dict[tuple[Any, ...], list[Any]] = {}
 """For donation to loops, by shape, dtype and device."""
 
@@ -101,7 +102,7 @@ def release_gpus() -> None:
 @contextlib.contextmanager
 def tracing(device: Device) -> Iterator[None]:
     precision = "tensorfloat32" if device.platform == "gpu" and settings.switch("TF32") else "highest"
-    _tracing.platform = target(device).platform
+    _tracing.platform, _tracing.largest = target(device).platform, getattr(_tracing, "largest", 0)
     with (
         wide_types(True),
         jax.default_device(target(device)),
@@ -115,9 +116,15 @@ def traces_for_cpu() -> bool:
     return _tracing.platform == "cpu"
 
 
-def compiler_options(platform: str) -> dict[str, Any]:
+def note_size(elements: int) -> None:
+    """Of an array that XLA's own loops compute."""
+    _tracing.largest = max(_tracing.largest, elements)
+
+
+def compiler_options(platform: str, largest: int = 0) -> dict[str, Any]:
     if platform == "cpu":
-        return {}
+        # XLA shares out loops that end sooner than another thread wakes.
+        return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if largest < _WORTH_THREADS else {}
     exact = not settings.switch("NONDETERMINISTIC")
     return {"xla_gpu_exclude_nondeterministic_ops": exact, "xla_gpu_enable_triton_gemm": False}
 
@@ -127,7 +134,8 @@ def compile_function(function: Callable[..., Any], arguments: Sequence[Any], don
     with tracing(device):
         # Unused arguments are kept, so that the program's text, which is its key in the cache, says which is which.
         lowered = jax.jit(function, donate_argnums=tuple(range(donated)), keep_unused=True).lower(*arguments)
-        return compile_cache.compiled(lowered, compiler_options(target(device).platform), target(device))
+        options, _tracing.largest = compiler_options(target(device).platform, _tracing.largest), 0
+        return compile_cache.compiled(lowered, options, target(device))
 
 
 def check_room(compiled: Any, where: Any) -> None:
