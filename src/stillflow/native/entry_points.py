@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 from llvmlite import ir
 
 from stillflow.native.emitter import BYTE, INT, INT32, POINTER, Code, Int, Pointer
-from stillflow.native.jobs import DONE, HOLDERS, NEXT, OUT_OF_MEMORY, POINTERS, TASKS
+from stillflow.native.jobs import DONE, HOLDERS, MOST_SHARES, OUT_OF_MEMORY, POINTERS, SHARES, TAKEN, TASKS
 
 # Byte offsets in the structures of XLA's foreign function interface, which keeps them within a major version.
 _FRAME_EXTENSION, _FRAME_API, _FRAME_CONTEXT, _FRAME_ARGUMENTS, _FRAME_RESULTS = 8, 16, 24, 72, 112
@@ -30,24 +31,38 @@ def _pointer_at(place: Pointer, offset: int) -> Pointer:
     return (place + offset).to(POINTER)[0]
 
 
+def _processor(code: Code) -> Int:
+    if sys.platform != "linux":
+        return Int(code, INT(0))
+    return Int(code, code.builder.zext(code.call("sched_getcpu", result=INT32), INT))
+
+
 def _emit_work(module: ir.Module, kernel: Kernel) -> Code:
-    """`work(shared)`: do tasks until none is left. A thread that comes too late touches nothing but `shared`."""
+    """`work(shared)`: do tasks until none is left. A thread that comes too late touches nothing but `shared`.
+
+    The tasks are cut into shares, and each processor begins with its own, so that from one call to the next it
+    mostly meets data that its caches hold.
+    """
     task = kernel.emit_task(module)
     code = Code(module, "work", [[INT]])
     (shared,), number, scratch = code.arguments, code.local(INT), code.local(POINTER)
-    number[0] = (shared + NEXT).fetch_add(1)
-    with code.when(number[0] < shared[TASKS]):
-        pointers = (shared + POINTERS).to(POINTER)
-        scratch[0] = code.call("aligned_alloc", 64, kernel.scratch_bytes(pointers[0].to(INT)), result=POINTER)
-        with code.repeating(lambda: number[0] < shared[TASKS]):
+    pointers, shares = (shared + POINTERS).to(POINTER), code.least(shared[SHARES], MOST_SHARES)
+    scratch[0], own = ir.Constant(POINTER, None), _processor(code)
+    with code.counting(own, own + shares) as turn:
+        share = turn - turn // shares * shares
+        first, end = (shared[TASKS] * (share + i) // shares for i in (0, 1))
+        number[0] = first + (shared + TAKEN + share).fetch_add(1)
+        with code.repeating(lambda: number[0] < end):
+            with code.when(scratch.to(INT)[0].equals(0)):
+                scratch[0] = code.call("aligned_alloc", 64, kernel.scratch_bytes(pointers[0].to(INT)), result=POINTER)
             with code.either(scratch.to(INT)[0].equals(0)) as (failed, allocated):
                 with failed:
                     shared[OUT_OF_MEMORY] = 1
                 with allocated:
                     code.call(task, pointers, number[0], scratch[0])
             (shared + DONE).fetch_add(1)
-            number[0] = (shared + NEXT).fetch_add(1)
-        code.call("free", scratch[0])
+            number[0] = first + (shared + TAKEN + share).fetch_add(1)
+    code.call("free", scratch[0])
     return code.finish()
 
 
@@ -102,7 +117,7 @@ def _emit_handler(module: ir.Module, kernel: Kernel, work: Code, lead: Code, ver
     for place, pointer in enumerate(pointers, POINTERS):
         shared.to(POINTER)[place] = pointer
     count = code.least(job.to(INT)[1], job.to(INT)[0])
-    shared[TASKS], shared[HOLDERS] = job.to(INT)[0], count
+    shared[TASKS], shared[SHARES], shared[HOLDERS] = job.to(INT)[0], count, count
     with code.counting(1, count):
         error = _call_api(code, api, _API_SCHEDULE, _pointer_at(frame, _FRAME_CONTEXT), helper.function, shared)
         with code.when(_is_set(code, error)):  # there is no pool, so this thread does it all

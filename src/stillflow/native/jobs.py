@@ -15,7 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 # What the threads of one call share, as 64-bit words: counters, and then a pointer to each input and each result.
-TASKS, NEXT, DONE, HOLDERS, OUT_OF_MEMORY, POINTERS = range(6)
+TASKS, SHARES, DONE, HOLDERS, OUT_OF_MEMORY, TAKEN = range(6)
+MOST_SHARES = 32
+POINTERS = TAKEN + MOST_SHARES
 
 
 class Update(NamedTuple):

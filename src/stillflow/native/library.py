@@ -129,7 +129,7 @@ class Library:
 
     def _call(self, inputs: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> None:
         arrays, (tasks, threads) = [*map(np.ascontiguousarray, inputs), *results], inputs[0][:2].tolist()
-        shared = (ctypes.c_int64 * (POINTERS + len(arrays)))(tasks)
+        shared = (ctypes.c_int64 * (POINTERS + len(arrays)))(tasks, min(threads, tasks))
         shared[POINTERS:] = [array.ctypes.data for array in arrays]
         for _ in range(min(threads, tasks) - 1):
             with contextlib.suppress(RuntimeError):  # the interpreter is ending, so this thread does it all
