@@ -37,6 +37,9 @@ class Int:
     __lt__, __le__, __gt__, __ge__ = _comparison("<"), _comparison("<="), _comparison(">"), _comparison(">=")
     equals = _comparison("==")
 
+    def pointer(self, element: Any) -> Pointer:
+        return Pointer(self.code, self.code.builder.inttoptr(self.value, POINTER), element)
+
 
 class Pointer:
     """The address of elements of one type. Integers of any width are read and written as `Int`."""
@@ -69,6 +72,21 @@ class Pointer:
     def fetch_add(self, amount: int) -> Int:
         """Atomically. Gives the value before."""
         return Int(self.code, self.code.builder.atomic_rmw("add", self.value, INT(amount), "acq_rel"))
+
+    def exchange(self, word: Int | int) -> Int:
+        return Int(self.code, self.code.builder.atomic_rmw("xchg", self.value, self.code.raw(word), "acq_rel"))
+
+    def swap(self, expected: int, word: int) -> Int:
+        """`exchange`, but only if the word there is the expected one."""
+        pair = self.code.builder.cmpxchg(self.value, INT(expected), INT(word), "acq_rel", "acquire")
+        return Int(self.code, self.code.builder.extract_value(pair, 0))
+
+    def peek(self) -> Int:
+        """Read a word that other threads write."""
+        return Int(self.code, self.code.builder.load_atomic(self.value, "acquire", 8, typ=INT))
+
+    def address(self) -> Int:
+        return Int(self.code, self.code.builder.ptrtoint(self.value, INT))
 
 
 class Code:

@@ -14,11 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-# What the threads of one call share, as 64-bit words: counters, and then a pointer to each input and each result.
-TASKS, SHARES, DONE, HOLDERS, OUT_OF_MEMORY, TAKEN = range(6)
-MOST_SHARES = 32
-POINTERS = TAKEN + MOST_SHARES
-
 
 class Update(NamedTuple):
     """The whole job of an optimizer's loop. Like every job, it starts with its numbers of tasks and of threads."""

@@ -21,14 +21,18 @@ import numpy as np
 
 from stillflow.base import code_cache
 from stillflow.graph.backend import Array, Backend
-from stillflow.native import products
-from stillflow.native.entry_points import Kernel, emit_module
-from stillflow.native.jobs import OUT_OF_MEMORY, POINTERS
+from stillflow.native import crew, products
+from stillflow.native.crew import Kernel
+from stillflow.native.entry_points import emit_module
 from stillflow.native.products import Machine
 
 _KNOWN_MAJOR_VERSION = 0
 _LLVM = threading.Lock()
-_registered: dict[str, Library] = {}  # XLA keeps their addresses for good
+_registered: set[str] = set()
+_kept: list[Any] = []  # XLA keeps addresses in this code for good, and a helper may come after its call has ended
+_seats = (ctypes.c_int64 * (crew.SEATS * crew.SEAT_WORDS))()
+llvm.add_symbol(crew.SEATS_SYMBOL, ctypes.addressof(_seats))
+os.register_at_fork(after_in_child=lambda: ctypes.memset(_seats, 0, ctypes.sizeof(_seats)))
 
 
 @functools.cache
@@ -93,9 +97,10 @@ class Library:
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
-        entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-        self._work, self._lead, self._handler = (
-            entry(self._engine.get_function_address(x)) for x in ("work", "lead", "handler")
+        _kept.append(self._engine)
+        self._begin, self._offer, self._lead, self._help, self._vacate, self._handler = (
+            ctypes.CFUNCTYPE(ctypes.c_size_t, *[ctypes.c_void_p] * count)(self._engine.get_function_address(name))
+            for name, count in {"begin": 1, "offer": 2, "lead": 1, "help": 1, "vacate": 1, "handler": 1}.items()
         )
 
     @classmethod
@@ -129,22 +134,22 @@ class Library:
 
     def _call(self, inputs: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> None:
         arrays, (tasks, threads) = [*map(np.ascontiguousarray, inputs), *results], inputs[0][:2].tolist()
-        shared = (ctypes.c_int64 * (POINTERS + len(arrays)))(tasks, min(threads, tasks))
-        shared[POINTERS:] = [array.ctypes.data for array in arrays]
-        for _ in range(min(threads, tasks) - 1):
-            with contextlib.suppress(RuntimeError):  # the interpreter is ending, so this thread does it all
-                _helpers(os.getpid()).submit(self._help, shared)
-        self._lead(shared)
-        if shared[OUT_OF_MEMORY]:
+        shared = self._begin((ctypes.c_void_p * len(arrays))(*[array.ctypes.data for array in arrays]))
+        try:
+            for number in range(1, min(threads, tasks, crew.SEATS)):
+                if seat := self._offer(shared, number):
+                    try:
+                        _helpers(os.getpid()).submit(self._help, seat)
+                    except RuntimeError:  # the interpreter is ending, so this thread does it all
+                        self._vacate(seat)
+        finally:  # even after Ctrl-C, the arrays must outlast the helpers' work
+            out_of_memory = self._lead(shared)
+        if out_of_memory:
             raise MemoryError("no memory for a kernel's working space")
-
-    def _help(self, shared: Any) -> None:
-        """A helper may start after the call has ended. As a method, it keeps the code in memory until then."""
-        self._work(shared)
 
     def _registered(self, jax: Any) -> str:
         name = f"stillflow_{self._key[:16]}"
         if name not in _registered:
             jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(self._handler), platform="cpu")
-            _registered[name] = self
+            _registered.add(name)
         return name

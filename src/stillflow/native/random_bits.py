@@ -59,7 +59,7 @@ def _emit_task(module: Any) -> Any:
 
 @functools.cache
 def _library(machine: Any) -> Any:
-    from stillflow.native.entry_points import Kernel
+    from stillflow.native.crew import Kernel
     from stillflow.native.library import Library
 
     return Library(Kernel(3, 1, _emit_task, lambda job: job[0] * 0 + 64), machine, "random bits")

@@ -55,7 +55,7 @@ def _emit_task(lanes: int, module: Any) -> Any:
 
 @functools.cache
 def _library(machine: Any) -> Any:
-    from stillflow.native.entry_points import Kernel
+    from stillflow.native.crew import Kernel
     from stillflow.native.library import Library
 
     kernel = Kernel(4, 1, functools.partial(_emit_task, machine.lanes), lambda job: job[0] * 0 + 64)

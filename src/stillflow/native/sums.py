@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from llvmlite import ir
 
+from stillflow.native.crew import Kernel
 from stillflow.native.emitter import BYTE, FLOAT, INT, POINTER, Code
-from stillflow.native.entry_points import Kernel
 from stillflow.native.jobs import Sums
 from stillflow.native.products import Machine, Vectors, fields_at
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from llvmlite import ir
 
+from stillflow.native.crew import Kernel
 from stillflow.native.emitter import BIT, BYTE, FLOAT, INT, INT32, POINTER, Code, Int, Pointer
-from stillflow.native.entry_points import Kernel
 from stillflow.native.jobs import Update
 from stillflow.native.products import Machine, Vectors, fields_at
 
