@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
@@ -15,6 +16,21 @@ Array: TypeAlias = Any
 Combine: TypeAlias = Literal["set", "add", "subtract", "multiply", "divide", "min", "max"]
 _UFUNCS: dict[str, np.ufunc] = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
 _UFUNCS |= {"min": np.minimum, "max": np.maximum}
+
+
+class Addressed:
+    """Under trace, a float32 input of which the executable gets only the address. Generated kernels can read it.
+
+    XLA would first copy the array, because NumPy does not align it as XLA wants.
+    """
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, shape: tuple[int, ...], address: Any) -> None:
+        self.shape, self.ndim, self.size, self.address = shape, len(shape), math.prod(shape), address
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
 
 class Backend:

@@ -9,7 +9,8 @@ from stillflow.native.emitter import BYTE, INT, INT32, POINTER, Code, Int, Point
 
 # Byte offsets in the structures of XLA's foreign function interface, which keeps them within a major version.
 _FRAME_EXTENSION, _FRAME_API, _FRAME_CONTEXT, _FRAME_ARGUMENTS, _FRAME_RESULTS = 8, 16, 24, 72, 112
-_BUFFER_DATA, _API_ERROR_CREATE, _API_ERROR_DESTROY, _API_SCHEDULE = 24, 48, 64, 136
+_BUFFER_TYPE, _BUFFER_DATA, _BUFFER_RANK, _UINT64 = 16, 24, 32, 9
+_API_ERROR_CREATE, _API_ERROR_DESTROY, _API_SCHEDULE = 48, 64, 136
 _EXTENSION_TYPE, _EXTENSION_METADATA, _METADATA = 8, 24, 1
 _RESOURCE_EXHAUSTED = 8
 
@@ -30,6 +31,16 @@ def _is_set(code: Code, pointer: Pointer) -> object:
     return code.builder.icmp_unsigned("!=", pointer.value, ir.Constant(POINTER, None))
 
 
+def _data(code: Code, buffer: Pointer) -> Pointer:
+    """An unsigned 64-bit scalar is the address of an array that XLA does not hold."""
+    data = code.local(POINTER)
+    data[0] = _pointer_at(buffer, _BUFFER_DATA)
+    is_wide = (buffer + _BUFFER_TYPE).to(INT32)[0].equals(_UINT64)
+    with code.when(is_wide), code.when((buffer + _BUFFER_RANK).to(INT)[0].equals(0)):
+        data[0] = _pointer_at(data[0], 0)
+    return data[0]
+
+
 def _emit_handler(module: ir.Module, kernel: Kernel, crew: Crew, version: tuple[int, int]) -> None:
     """XLA calls it for each run, and once beforehand to ask for its version."""
     code = Code(module, "handler", [[BYTE]], POINTER)
@@ -42,7 +53,7 @@ def _emit_handler(module: ir.Module, kernel: Kernel, crew: Crew, version: tuple[
             metadata.to(INT32)[place] = number
         code.finish(null)
     buffers = [
-        _pointer_at(_pointer_at(_pointer_at(frame, field), 8 * i), _BUFFER_DATA)
+        _data(code, _pointer_at(_pointer_at(frame, field), 8 * i))
         for field, count in ((_FRAME_ARGUMENTS, kernel.inputs), (_FRAME_RESULTS, kernel.results))
         for i in range(count)
     ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import concurrent.futures
-import contextlib
 import ctypes
 import functools
 import hashlib
@@ -20,7 +19,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from stillflow.base import code_cache
-from stillflow.graph.backend import Array, Backend
+from stillflow.graph.backend import Addressed, Array, Backend
 from stillflow.native import crew, products
 from stillflow.native.crew import Kernel
 from stillflow.native.entry_points import emit_module
@@ -113,6 +112,7 @@ class Library:
     ) -> Array:
         """Run a kernel that has one result, of `shape`."""
         if xp.traced:
+            inputs = [x.address if isinstance(x, Addressed) else x for x in inputs]
             return xp.jax.ffi.ffi_call(self._registered(xp.jax), xp.jax.ShapeDtypeStruct(shape, dtype))(job, *inputs)
         result = np.empty(shape, dtype)
         self._call([job, *inputs], [result])
@@ -121,8 +121,12 @@ class Library:
     def change(self, xp: Backend, inputs: Sequence[Array], cells: Sequence[Any]) -> None:
         """Run a kernel whose results are the variables, in place."""
         if not xp.traced:
-            with contextlib.ExitStack() as held:
-                self._call(inputs, [held.enter_context(cell.in_place()) for cell in cells])
+            targets = [cell.unshared() for cell in cells]
+            try:
+                self._call(inputs, targets)
+            finally:
+                for target in targets:
+                    target.flags.writeable = False
             return
         old = [cell.read() for cell in cells]
         shapes = [xp.jax.ShapeDtypeStruct(x.shape, x.dtype) for x in old]

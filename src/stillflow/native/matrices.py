@@ -15,6 +15,7 @@ from stillflow.native.convolution import COLUMN_UNIT, pieces
 from stillflow.native.jobs import Header, Item, Tables
 
 _LEAST_FLOPS_PER_THREAD = 2e6
+_BLAS_ON_ONE_THREAD = 2**18  # above this, BLAS waits for every one of its threads, however busy their cores are
 _BAND, _COPIED_BAND = 192, 128  # rows of A that share each panel of B
 
 
@@ -42,8 +43,12 @@ def _job(shape: Shape, cores: int) -> np.ndarray:
     (batch, m, k, n, flip_a, flip_b, span, is_cut), tables = shape, Tables()
     threads = max(1, min(cores, int(2 * batch * m * k * n / _LEAST_FLOPS_PER_THREAD)))
     wanted, (a_step, k_step) = 1 if threads == 1 else -(-4 * threads // batch), (1, m) if flip_a else (k, 1)
-    columns = pieces(n, wanted, span or (COLUMN_UNIT if n > 4 * COLUMN_UNIT else 16))
-    bands = pieces(m, max(-(-m // _BAND), min(wanted // len(columns), m // 48)), 6)
+    for unit in (span or COLUMN_UNIT, span or 16):  # narrow tiles are slower, but idle threads are worse
+        columns = pieces(n, wanted, unit)
+        bands = pieces(m, max(-(-m // _BAND), min(wanted // len(columns), m // 48)), 6)
+        tasks = batch * len(bands) * len(columns)
+        if tasks >= 3 * threads or (tasks % threads == 0 and (n % unit == 0 or len(bands) % threads == 0)):
+            break
     # Rows of a transposed A whose length is a power of two would evict each other, so each band is copied first.
     copies = flip_a and m % (2 * _COPIED_BAND) == 0 and 64 <= k <= 2048 and n >= 64 and not is_cut
     if copies:
@@ -79,13 +84,23 @@ def packed(xp: Backend, b: Array, flip_b: bool) -> Array | None:
     return xp.concatenate([b[:, :whole].reshape(len(b), whole // span, span).swapaxes(0, 1).ravel(), rest.ravel()])
 
 
+def _as_stored(x: np.ndarray, flip: bool) -> tuple[np.ndarray, bool]:
+    """A transposed view needs no copy."""
+    return (x.T, not flip) if x.ndim == 2 and x.flags.f_contiguous else (x, flip)
+
+
 def product(xp: Backend, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Array | None:
     """Of two matrices, or two batches of the same size. None where another kernel is the better."""
     (m, k), n = a.shape[-2:][:: -1 if flip_a else 1], b.shape[-2 if flip_b else -1]
+    if not xp.traced and m * k * n <= _BLAS_ON_ONE_THREAD:
+        return None
     shape = Shape(a.size // max(m * k, 1), m, k, n, flip_a, flip_b)
     if a.shape[:-2] != b.shape[:-2] or not (library := _library(xp, shape, a, b)):
         return None
-    if (panels := xp.panels.get((id(b), flip_b))) is not None:
+    if not xp.traced:
+        (a, flip_a), (b, flip_b) = _as_stored(a, flip_a), _as_stored(b, flip_b)
+        shape = shape._replace(flip_a=flip_a, flip_b=flip_b)
+    elif (panels := xp.panels.get((id(b), flip_b))) is not None:
         shape, b = shape._replace(span=library.machine.span), panels
     return library.run(xp, _job(shape, settings.cores()), (a, b), (*a.shape[:-2], m, n))
 

@@ -52,7 +52,7 @@ def apply(
         job = Update(-(-grad.size // _TASK), min(settings.cores(), grad.size // _TASK or 1), grad.size, _TASK, 0)
     else:
         job = Update(1, 1, len(rows), math.prod(grad.shape[1:]), 2 << len(rows).bit_length())
-    numbers = xp.stack([xp.asarray(xp.proceeds(), np.float32), *scalars])
+    numbers = xp.array([xp.asarray(xp.proceeds(), np.float32), *scalars])
     inputs = [np.array(job, np.int64), numbers, grad, *([] if rows is None else [rows.astype(np.int64)])]
     loop.change(xp, inputs, cells)
     return True

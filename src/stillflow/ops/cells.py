@@ -76,13 +76,13 @@ class Cell:
     @contextlib.contextmanager
     def in_place(self) -> Iterator[np.ndarray]:
         """The value as a contiguous array that the block may change."""
-        target = self._unshared()
+        target = self.unshared()
         try:
             yield target
         finally:
             target.flags.writeable = False
 
-    def _unshared(self) -> np.ndarray:
+    def unshared(self) -> np.ndarray:
         """The value as an array that may be changed. Two references are this cell's and `getrefcount`'s own."""
         if self.buffer is not None and self.buffer.device.platform == "cpu" and self.dtype.numpy.kind != "V":
             self.host = None

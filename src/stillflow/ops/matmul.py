@@ -21,7 +21,7 @@ def _product_dims(a: tuple[Any, ...], b: tuple[Any, ...], flip_a: bool, flip_b: 
 
 def _contract(xp: Backend, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Array:
     a, b = widened(a), widened(b)
-    if xp.traced and (product := matrices.product(xp, a, b, flip_a, flip_b)) is not None:
+    if (product := matrices.product(xp, a, b, flip_a, flip_b)) is not None:
         return product
     return xp.matmul(a.swapaxes(-1, -2) if flip_a else a, b.swapaxes(-1, -2) if flip_b else b)
 

@@ -38,7 +38,9 @@ class UnsortedSegments(Op):
         else:
             rows, ids = (rows[ids >= 0], ids[ids >= 0]) if (ids < 0).any() else (rows, ids)
             xp.check_range(ids, count, "segment_ids")
-        return xp.scatter(xp.full((count, rows.shape[1]), start, data.dtype), ids, rows, combine).reshape(count, *row)
+        shape = count, rows.shape[1]
+        first = xp.full(shape, start, data.dtype) if start else xp.zeros(shape, data.dtype)
+        return xp.scatter(first, ids, rows, combine).reshape(count, *row)
 
 
 def rows_of_segments(values: Tensor, ids: Tensor) -> Tensor:

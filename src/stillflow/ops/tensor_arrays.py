@@ -26,7 +26,8 @@ class Elements:
         self.grows = self.same_shapes = self.closed = False
         self.clears = True
         self.writes = 0
-        self.packed: tuple[int, Any] = (-1, None)  # all the elements as one array, as of so many writes
+        self.block: Any = None  # all the elements as one array, if they came as one and none has changed or gone
+        self.packed: tuple[int, Any] = (-1, None)  # the same for a compiled loop, padded, as of so many writes
 
     def __len__(self) -> int:
         if self.closed:
@@ -68,10 +69,34 @@ class Elements:
         if problem:
             raise ValueError(f"Could not write to index {index} of TensorArray {self.name}: {problem}.")
         self.items[index] = value if self.items[index] is None else np.asarray(self.items[index] + value)
-        self.shapes[index] = value.shape
+        self.shapes[index], self.block = value.shape, None
         self.writes += 1
         if self.same_shapes:
             self.dims = value.shape
+
+    def write_rows(self, indices: list[int], rows: Array) -> None:
+        """`write` each row. Those that fill a new array, forwards or backwards, need only one check."""
+        everywhere, shape = list(range(len(self))), rows.shape[1:]
+        is_new = shape and everywhere and not (self.writes or self.read_already)
+        if not (is_new and indices in (everywhere, everywhere[::-1])):
+            for row, index in enumerate(indices):
+                self.write(index, rows[row, ...])
+            return
+        self.write(indices[0], rows[0])
+        self.block = rows[::-1] if indices[0] else rows
+        self.items, self.shapes = list(self.block), [shape] * len(rows)
+
+    def spend(self, indices: list[int]) -> None:
+        """What reading these elements does, for a reader that has their values already."""
+        distinct, size = set(indices), len(self)
+        is_plain = self.block is not None and len(self.block) == size == len(distinct) == len(indices)
+        if not (is_plain and min(distinct) == 0 and max(distinct) == size - 1):
+            for index in indices:
+                self.read(index)
+            return
+        self.read_already = distinct
+        if self.clears:
+            self.items, self.block = [None] * size, None
 
     def read(self, index: int) -> Array:
         if not 0 <= index < len(self):
@@ -89,14 +114,13 @@ class Elements:
             value = np.full(dims, b"" if self.dtype is dtypes.string else 0, self.dtype.numpy)
         self.read_already.add(index)
         if self.clears:
-            self.items[index] = None
+            self.items[index] = self.block = None
         return value
 
-    def read_all(self, indices: Any, dtype: DType, dims: Dims) -> list[Array]:
+    def expect(self, dtype: DType, dims: Dims) -> None:
         if dtype is not self.dtype:
             raise ValueError(f"TensorArray dtype is {self.dtype.name} but Op requested dtype {dtype.name}.")
         self.dims = merge(self.dims, dims)
-        return [self.read(index) for index in indices]
 
     def nothing(self, dims: Any) -> np.ndarray:
         if not fully_known(dims):
@@ -203,7 +227,12 @@ class TensorArrayGatherV3(_Whole):
         return None
 
     def run(self, context: Any, handle: Elements, indices: Array, flow_in: Array) -> Array:
-        items = handle.read_all(indices.tolist(), self.dtype, self.element_shape)
+        handle.expect(self.dtype, self.element_shape)
+        wanted, block = indices.tolist(), handle.block
+        if block is not None and wanted == list(range(len(block))):
+            handle.spend(wanted)
+            return block
+        items = [handle.read(index) for index in wanted]
         merge(None, *{item.shape for item in items})
         return np.stack(items) if items else handle.nothing(handle.dims)
 
@@ -221,8 +250,7 @@ class TensorArrayScatterV3(_Whole):
     def run(self, context: Any, handle: Elements, indices: Array, value: Array, flow_in: Array) -> Array:
         if not len(value) and shapes.compatible(handle.dims, value.shape[1:]):
             handle.dims = value.shape[1:]
-        for row, index in enumerate(indices.tolist()):
-            handle.write(index, value[row, ...])
+        handle.write_rows(indices.tolist(), value)
         return flow_in
 
     def gradient(self, op: Operation, dflow: Tensor) -> list[Tensor | None]:
@@ -239,7 +267,8 @@ class TensorArrayConcatV3(_Whole):
         return [None, (None,)]
 
     def run(self, context: Any, handle: Elements, flow_in: Array) -> list[Array]:
-        items = handle.read_all(range(len(handle)), self.dtype, None)
+        handle.expect(self.dtype, None)
+        items = [handle.read(index) for index in range(len(handle))]
         return [np.concatenate(items) if items else handle.nothing(self.element_shape_except0), list(map(len, items))]
 
     def gradient(self, op: Operation, dy: Tensor, dlengths: Any) -> list[Tensor | None]:

@@ -7,6 +7,7 @@ code as the NumPy tier. Pops and reads take rows from buffers that the host pass
 from __future__ import annotations
 
 import functools
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -39,11 +40,13 @@ def _borrow(shape: tuple[int, ...], dtype: Any, where: Any) -> Any:
         return engine.to_device(np.zeros(shape, dtype), where)
 
 
-def _give_back(buffer: Any) -> None:
-    spare = _pool.setdefault((buffer.shape, buffer.dtype, buffer.device), [])
-    if len(spare) < 2 or len(spare) * buffer.nbytes < _MOST_POOLED_BYTES // 8:
-        spare.append(buffer)
-    if len(_pool) > 64:
+def _give_back(returned: Sequence[tuple[tuple[Any, ...], Any]]) -> None:
+    """Each buffer comes with its shape, dtype and device, which are slow to ask it for."""
+    for key, buffer in returned:
+        spare = _pool.setdefault(key, [])
+        if len(spare) < 2 or len(spare) * math.prod(key[0]) * key[1].itemsize < _MOST_POOLED_BYTES // 8:
+            spare.append(buffer)
+    while len(_pool) > 64:
         _pool.pop(next(iter(_pool)), None)
 
 
@@ -97,6 +100,7 @@ class LoopExecutable:
             panels = jax.eval_shape(functools.partial(self._panels, loop), inputs)
             rows = jax.eval_shape(iteration, inputs, sources, scalars, panels)[3]
         self._logs = [((capacity(row.shape, row.dtype), *row.shape), row.dtype) for row in rows]
+        self._specs = [Spec(Kind.ARRAY, *log) for log in self._logs]
         self._most = min([shape[0] for shape, _ in self._logs], default=64 if loop.products else 2**30)
         function = functools.partial(self._function, loop, iteration, len(inputs))
         logs = [engine.abstract(*log) for log in self._logs]
@@ -255,7 +259,10 @@ class LoopExecutable:
             indices = rows(index).tolist() if type(index) is int else [0 if index is None else int(index)] * done
             try:
                 if type(target) is Stack and index is None:
-                    target.push(Rows(done, logs[value]) if type(value) is int else Rows(done, repeated=value), done)
+                    target.push(Rows(done, logs[value], self._specs[value]) if type(value) is int else Rows(done, repeated=value), done)
+                    continue
+                if type(target) is Elements and _SKIPPED not in indices and type(value) is not np.ndarray:
+                    target.spend(indices) if value is None else target.write_rows(indices, rows(value))
                     continue
                 for i, at in enumerate(indices):
                     row = rows(value)[i, ...] if type(value) is int else value
@@ -266,8 +273,9 @@ class LoopExecutable:
             except ValueError as error:
                 raise located(error, step.node) from None
         kept = {value for place, index, value in self._entries if index is None and type(value) is int}
-        for number, buffer in enumerate(logs):
-            run.borrowed.append(functools.partial(_give_back, buffer)) if number in kept else _give_back(buffer)
+        keyed = [((*log, self._passing.where), buffer) for log, buffer in zip(self._logs, logs)]
+        _give_back([pair for number, pair in enumerate(keyed) if number not in kept])
+        run.borrowed.append(functools.partial(_give_back, [keyed[number] for number in kept]))
 
 
 def _top_rows(stack: Stack, spec: Spec) -> tuple[Any, int]:
@@ -293,7 +301,7 @@ def _top_rows(stack: Stack, spec: Spec) -> tuple[Any, int]:
     if row is None:
         buffer = np.zeros(spec.shape, spec.dtype)
         buffer[: len(taken)] = taken[::-1]
-    stack.push(Rows(len(taken), buffer, row), len(taken))
+    stack.push(Rows(len(taken), buffer, spec, row), len(taken))
     return buffer, len(taken)
 
 
@@ -301,9 +309,13 @@ def _all_rows(table: Elements, spec: Spec) -> tuple[Any, int]:
     """The elements as one padded array, and their number. It is made once, however many calls the loop takes."""
     writes, rows = table.packed
     if writes != table.writes or rows.shape != spec.shape:
-        rows = engine.aligned(spec.shape, spec.dtype)
-        for index, item in enumerate(table.items):
-            if item is not None:
-                rows[index] = item
+        if table.block is not None and len(table.block) == len(table):
+            rows = engine.aligned(spec.shape, spec.dtype, np.empty)
+            rows[: len(table)] = table.block
+        else:
+            rows = engine.aligned(spec.shape, spec.dtype)
+            for index, item in enumerate(table.items):
+                if item is not None:
+                    rows[index] = item
         table.packed = table.writes, rows
     return rows, len(table)

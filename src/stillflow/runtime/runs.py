@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import signal
+import _signal as signal  # the public module turns each handler into an enum and back, which takes 20 µs a run
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 def capacity(shape: Sequence[int], dtype: Any) -> int:
     """How many iterations' values of this shape one buffer holds. It does not depend on the length of the loop."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     return 64 if size <= 2**19 else 16 if size <= 2**22 else 4
 
 
@@ -177,15 +178,17 @@ def _describe_top(stack: Stack, static: bool) -> Spec:
     top = stack.items[-1]
     row = top if type(top) is not Rows else top.last() if static or top.buffer is None else None
     if row is None:
-        return Spec(Kind.ARRAY, top.buffer.shape, top.buffer.dtype)
+        return top.spec
     if not isinstance(row, np.ndarray) or row.dtype.hasobject:
         return Spec(Kind.OPAQUE)
     return known(row) if static else Spec(Kind.ARRAY, (capacity(row.shape, row.dtype), *row.shape), row.dtype)
 
 
 def _describe_table(table: Elements) -> Spec:
-    shapes = {shape for shape in map(table.shape_at, range(len(table))) if shape is not None and None not in shape}
+    size = len(table)
+    shapes = set(table.shapes if None not in table.shapes else map(table.shape_at, range(size)))
+    shapes = {shape for shape in shapes if shape is not None and None not in shape}
     if len(shapes) != 1 or table.dtype.numpy.hasobject:
         return Spec(Kind.OPAQUE)
     (shape,), dtype = shapes, table.dtype.numpy
-    return Spec(Kind.ARRAY, (table_length(len(table), capacity(shape, dtype)), *shape), dtype)
+    return Spec(Kind.ARRAY, (table_length(size, capacity(shape, dtype)), *shape), dtype)
