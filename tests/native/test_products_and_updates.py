@@ -1,5 +1,7 @@
 """The generated matrix product and optimizer loops against NumPy."""
 
+import concurrent.futures
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -20,8 +22,37 @@ def test_random_products_at_each_vector_width(machine):
         m = 256 if rng.integers(4) == 0 else m
         a, b = rng.standard_normal((batch, m, k), np.float32), rng.standard_normal((batch, k, n), np.float32)
         given = [x.swapaxes(1, 2) if flip else x for x, flip in zip((a, b), flips)]
-        product = library.run(NUMPY, matrices._job(matrices.Shape(batch, m, k, n, *flips), 3), given, (batch, m, n))
+        shape = matrices.Shape(batch, m, k, n, *flips)
+        product = library.run(NUMPY, matrices._job(shape, 3), given, (shape.layers(3), batch, m, n)).sum(0)
         np.testing.assert_allclose(product, a @ b, atol=1e-3, err_msg=str((batch, m, k, n, flips)))
+
+
+@pytest.mark.parametrize("kernels", [True, False])
+def test_large_feeds_reach_products_however_they_lie_in_memory(tier, kernels, monkeypatch):
+    if not kernels:
+        monkeypatch.setattr(availability, "library", lambda xp: None)
+    rng, rows = np.random.default_rng(0), 21 + kernels
+    x, w = tf.placeholder(tf.float32, [None, 1201]), rng.standard_normal((1201, 130), np.float32)
+    product, store = tf.matmul(x, w), rng.standard_normal(rows * 2402 + 1, np.float32)
+    with tf.Session() as sess:
+        for fed in (
+            store[1:].reshape(-1, 1201)[:rows],
+            store[1:].reshape(rows, -1)[:, ::2],
+            store[1:].reshape(1201, -1).T[:rows],
+        ):
+            np.testing.assert_allclose(sess.run(product, {x: fed}), fed.astype(float) @ w, atol=1e-3)
+
+
+def test_threads_that_call_kernels_at_once_share_the_helpers():
+    rng = np.random.default_rng(0)
+    pairs = [[rng.integers(-3, 4, shape).astype(np.float32) for shape in [(30 + i, 900), (900, 200)]] for i in range(4)]
+
+    def always_right(pair):
+        expected = pair[0] @ pair[1]
+        return all(np.array_equal(matrices.product(NUMPY, *pair, False, False), expected) for _ in range(100))
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(always_right, pairs))
 
 
 def test_loops_with_packed_weights_and_summed_gradients_agree_with_numpy(monkeypatch):

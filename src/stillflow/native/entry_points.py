@@ -61,8 +61,8 @@ def _emit_handler(module: ir.Module, kernel: Kernel, crew: Crew, version: tuple[
     for place, buffer in enumerate(buffers):
         pointers[place] = buffer
     shared = Pointer(code, code.call(crew.begin, pointers), INT)
-    with code.counting(1, shared[SHARES]) as number:
-        seat = Pointer(code, code.call(crew.offer, shared, number), INT)
+    with code.counting(1, shared[SHARES]) as helper:
+        seat = Pointer(code, code.call(crew.offer, shared, helper), INT)
         with code.when(_is_set(code, seat)):
             error = _call_api(code, api, _API_SCHEDULE, _pointer_at(frame, _FRAME_CONTEXT), crew.help.function, seat)
             with code.when(_is_set(code, error)):  # there is no pool, so this thread does it all

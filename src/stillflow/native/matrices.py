@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +33,15 @@ class Shape(NamedTuple):
     span: int = 0
     is_cut: bool = False  # k will be lowered in the job
 
+    def threads(self, cores: int) -> int:
+        return max(1, min(cores, int(2 * math.prod(self[:4]) / _LEAST_FLOPS_PER_THREAD)))
+
+    def layers(self, cores: int) -> int:
+        """In how many ranges of k the product is taken. With few rows, each thread then reads its own rows of B."""
+        is_plain = self.batch == 1 and not (self.flip_a or self.flip_b or self.span or self.is_cut)
+        most = self.k // max(2 * self.m, 256) if is_plain and self.k * self.n >= 2**17 else 1
+        return max(1, min(self.threads(cores), most))
+
     def suits(self) -> bool:
         """XLA is the better at vectors, and at products so large that both operands must be packed."""
         work = self.m * self.k * self.n
@@ -41,12 +52,12 @@ class Shape(NamedTuple):
 @functools.lru_cache(256)
 def _job(shape: Shape, cores: int) -> np.ndarray:
     (batch, m, k, n, flip_a, flip_b, span, is_cut), tables = shape, Tables()
-    threads = max(1, min(cores, int(2 * batch * m * k * n / _LEAST_FLOPS_PER_THREAD)))
-    wanted, (a_step, k_step) = 1 if threads == 1 else -(-4 * threads // batch), (1, m) if flip_a else (k, 1)
+    threads, layers = shape.threads(cores), shape.layers(cores)
+    wanted, (a_step, k_step) = 1 if threads == 1 else -(-4 * threads // (batch * layers)), (1, m) if flip_a else (k, 1)
     for unit in (span or COLUMN_UNIT, span or 16):  # narrow tiles are slower, but idle threads are worse
         columns = pieces(n, wanted, unit)
         bands = pieces(m, max(-(-m // _BAND), min(wanted // len(columns), m // 48)), 6)
-        tasks = batch * len(bands) * len(columns)
+        tasks = batch * layers * len(bands) * len(columns)
         if tasks >= 3 * threads or (tasks % threads == 0 and (n % unit == 0 or len(bands) % threads == 0)):
             break
     # Rows of a transposed A whose length is a power of two would evict each other, so each band is copied first.
@@ -54,15 +65,21 @@ def _job(shape: Shape, cores: int) -> np.ndarray:
     if copies:
         bands, k_step = pieces(m, m // _COPIED_BAND), _COPIED_BAND + 8
         columns = pieces(n, -(-wanted // len(bands)), COLUMN_UNIT)
-    fixed = {"padded_count": k * copies, "row_count": 1, "c_start": 0, "adds": 0, "tap_count": k}
+    fixed = {"padded_count": k * copies, "row_count": 1, "c_start": 0, "adds": 0}
     fixed["taps"] = tables.add_narrow(np.arange(k) * k_step)
     items, sources = [], list[np.ndarray]()
-    for i, (low, high) in itertools.product(range(batch), bands):
-        first_row = len(sources) * k * copies
-        sources.append(i * m * k + low + np.arange(k * copies) * m)
-        starts = tables.add(np.array([first_row * k_step if copies else i * m * k + low * a_step, (i * m + low) * n]))
-        rows = {"first_padded": first_row, "a_rows": starts, "c_rows": starts + 1, "width": high - low}
-        items += [Item(b_start=i * k * n, first_column=a, end_column=b, **rows, **fixed) for a, b in columns]
+    for layer, (i, (near, far)) in enumerate(itertools.product(range(batch), pieces(k, layers))):
+        for low, high in bands:
+            first_row = len(sources) * k * copies
+            sources.append(i * m * k + low + np.arange(k * copies) * m)
+            starts = tables.add(
+                np.array([first_row * k_step if copies else i * m * k + low * a_step + near, (layer * m + low) * n])
+            )
+            rows = {"first_padded": first_row, "a_rows": starts, "c_rows": starts + 1, "width": high - low}
+            items += [
+                Item(b_start=(i * k + near) * n, tap_count=far - near, first_column=a, end_column=b, **rows, **fixed)
+                for a, b in columns
+            ]
     b_steps = (0, 0) if span else (1, k) if flip_b and k > 1 else (n, 1)
     copying = (_COPIED_BAND, 0, k_step, tables.add(np.concatenate(sources)), k) if copies else (0, 0, 0, 0, 0)
     most = max(item.width for item in items)
@@ -102,7 +119,11 @@ def product(xp: Backend, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Arra
         shape = shape._replace(flip_a=flip_a, flip_b=flip_b)
     elif (panels := xp.panels.get((id(b), flip_b))) is not None:
         shape, b = shape._replace(span=library.machine.span), panels
-    return library.run(xp, _job(shape, settings.cores()), (a, b), (*a.shape[:-2], m, n))
+    cores = settings.cores()
+    if shape.layers(cores) == 1:
+        return library.run(xp, _job(shape, cores), (a, b), (*a.shape[:-2], m, n))
+    parts = library.run(xp, _job(shape, cores), (a, b), (shape.layers(cores), *a.shape[:-2], m, n))
+    return functools.reduce(operator.add, [parts[i] for i in range(len(parts))])
 
 
 def summed_products(xp: Backend, a: Array, b: Array, count: Array) -> Array:

@@ -103,7 +103,10 @@ def _only_multiplied(steps: Sequence[Step], inputs: Sequence[int], specs: Sequen
     return {
         place
         for place, (slot, spec) in enumerate(zip(inputs, specs))
-        if spec.kind is Kind.ARRAY and spec.dtype == np.float32 and math.prod(spec.shape) >= 2**14 and slot not in others
+        if spec.kind is Kind.ARRAY
+        and spec.dtype == np.float32
+        and math.prod(spec.shape) >= 2**14
+        and slot not in others
     }
 
 

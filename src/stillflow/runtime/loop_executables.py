@@ -259,7 +259,12 @@ class LoopExecutable:
             indices = rows(index).tolist() if type(index) is int else [0 if index is None else int(index)] * done
             try:
                 if type(target) is Stack and index is None:
-                    target.push(Rows(done, logs[value], self._specs[value]) if type(value) is int else Rows(done, repeated=value), done)
+                    target.push(
+                        Rows(done, logs[value], self._specs[value])
+                        if type(value) is int
+                        else Rows(done, repeated=value),
+                        done,
+                    )
                     continue
                 if type(target) is Elements and _SKIPPED not in indices and type(value) is not np.ndarray:
                     target.spend(indices) if value is None else target.write_rows(indices, rows(value))

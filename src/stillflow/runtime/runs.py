@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import _signal as signal  # the public module turns each handler into an enum and back, which takes 20 µs a run
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence

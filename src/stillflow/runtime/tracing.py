@@ -165,7 +165,7 @@ class Trace:
             results = self._call(step, inputs)
             self._note_reads(step, results)
             if not (step.written or step.kept or step.op.shape_only):
-                arrays = (results or ()) if is_heavy(step) else (*inputs, *(results or ()))
+                arrays: Any = (results or ()) if is_heavy(step) else (*inputs, *(results or ()))
                 engine.note_size(max((x.size for x in arrays if is_traced(x)), default=0))
         for slot, dtype, value in zip(step.outputs, step.dtypes, results or ()):
             if dtype is not None and value is not None:

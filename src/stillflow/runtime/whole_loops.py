@@ -186,7 +186,7 @@ def _describe_top(stack: Stack, static: bool) -> Spec:
 
 def _describe_table(table: Elements) -> Spec:
     size = len(table)
-    shapes = set(table.shapes if None not in table.shapes else map(table.shape_at, range(size)))
+    shapes: set[Any] = set(table.shapes if None not in table.shapes else map(table.shape_at, range(size)))
     shapes = {shape for shape in shapes if shape is not None and None not in shape}
     if len(shapes) != 1 or table.dtype.numpy.hasobject:
         return Spec(Kind.OPAQUE)
