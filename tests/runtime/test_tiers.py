@@ -40,10 +40,10 @@ def test_a_hot_part_switches_at_the_same_run_every_time(counts):
     def losses():
         with tf.Session() as sess:
             sess.run(tf.global_variables_initializer())
-            return [sess.run([loss, train], feed)[0].tobytes() for _ in range(60)]
+            return [sess.run([loss, train], feed)[0].tobytes() for _ in range(500)]
 
     first, calls = losses(), counts["part calls"]
-    assert 0 < calls < 60
+    assert 0 < calls < 500
     assert losses() == first
     assert counts == {"part compiles": 1, "part calls": 2 * calls, "loop compiles": 0, "loop calls": 0}
 

@@ -105,7 +105,12 @@ class Library:
     @classmethod
     def of_products(cls, machine: tuple[int, int] | None = None) -> Library:
         chosen = Machine(*(machine or host_machine()))
-        return cls(products.kernel(chosen), chosen, "products")
+        return cls(products.kernel(chosen, False), chosen, "products")
+
+    @functools.cached_property
+    def depthwise(self) -> Library:
+        """The products' twin, which few programs need."""
+        return Library(products.kernel(self.machine, True), self.machine, "depthwise")
 
     def run(
         self, xp: Backend, job: Array, inputs: Sequence[Array], shape: tuple[int, ...], dtype: Any = np.float32

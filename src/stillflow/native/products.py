@@ -105,7 +105,7 @@ def _panel_product(module: ir.Module, machine: Machine, vectors: int, depthwise:
     """
     floats, offsets = [FLOAT], [INT32]
     parameters = [floats, offsets, INT, offsets, INT, floats, INT, floats, floats, offsets, INT, INT, floats, INT, INT]
-    code = Code(module, f"panel_{vectors}_{depthwise}", parameters)
+    code = Code(module, f"panel_{vectors}", parameters)
     code.function.attributes.add("noinline")
     a, a_of_m, m_count, a_of_k, k_count, b, b_row, panel, c, c_of_m, columns, adds, *later = code.arguments
     ahead, ahead_step, ahead_lines = later
@@ -206,20 +206,14 @@ def _panel_floats(machine: Machine) -> int:
     return (machine.depth + machine.lanes) * machine.lanes * machine.widest
 
 
-def kernel(machine: Machine) -> Kernel:
+def kernel(machine: Machine, depthwise: bool) -> Kernel:
     """Its inputs are the job, A and B."""
-    return Kernel(3, 1, lambda module: _emit_task(module, machine), lambda job: _scratch_bytes(machine, job))
+    return Kernel(3, 1, lambda module: _emit_task(module, machine, depthwise), lambda job: _scratch_bytes(machine, job))
 
 
-def _emit_task(module: ir.Module, machine: Machine) -> Code:
-    turn, products = (
-        _turned_panel(module, machine.lanes),
-        {
-            (n, kind): _panel_product(module, machine, n, kind)
-            for n in range(1, machine.widest + 1)
-            for kind in (False, True)
-        },
-    )
+def _emit_task(module: ir.Module, machine: Machine, depthwise: bool) -> Code:
+    turn = _turned_panel(module, machine.lanes)
+    products = {n: _panel_product(module, machine, n, depthwise) for n in range(1, machine.widest + 1)}
     code = Code(module, "task", [[POINTER], INT, [FLOAT]])
     pointers, number, panel = code.arguments
     numbers, (a, b, c) = pointers[0].to(INT), (pointers[i].to(FLOAT) for i in (1, 2, 3))
@@ -270,7 +264,6 @@ def _emit_item(
             code.choose(is_turned, job.b_column, job.b_row),
             code.choose(is_turned, left[-1] // _LINE, code.choose(job.b_row > span, span // _LINE, 0)),
         )
-        variant = vectors_used * 2 + job.depthwise
-        for (vectors, depthwise), product in products.items():
-            with code.when(variant.equals(vectors * 2 + depthwise)):
+        for vectors, product in products.items():
+            with code.when(vectors_used.equals(vectors)):
                 code.call(product, *left, *right, *result, *later)

@@ -78,7 +78,8 @@ class _Native(_Blas):
         size, out, window, strides, dilations, before = zip(*self.slides)
         rest = channels, filters, self.depthwise, settings.cores()
         geometry = native.Geometry(self.batch, size, out, window, strides, dilations, before, *rest)
-        return function(self.xp, availability.library(self.xp), geometry, a, b)
+        library = availability.library(self.xp)
+        return function(self.xp, library.depthwise if self.depthwise else library, geometry, a, b)
 
     def forward(self, x: Array, w: Array) -> Array:
         return self._call(native.forward, x, w)

@@ -32,7 +32,7 @@ class _SeededStream:
 class _Stateless(Op):
     """The op `twin`, with one more input, at `seed_at`, in place of its stream."""
 
-    differentiable, passes, static = False, 60, ("shape", "num_samples")
+    differentiable, passes, static = False, 15, ("shape", "num_samples")
     twin: ClassVar[type[Op]]
     seed_at: ClassVar[int] = 1
 

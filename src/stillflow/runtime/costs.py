@@ -52,10 +52,11 @@ def _bytes(value: Any) -> int:
 
 
 class Schedule(NamedTuple):
-    """The runs at which a compile starts, and at which its executable takes over."""
+    """The run at which a compile may start, how many more pass before it takes over, and what each then saves."""
 
     start: float = math.inf
-    switch: float = math.inf
+    wait: int = 0
+    gain: float = 0
 
 
 def schedule(cost: Cost, arrays: int, signatures: int, device: Device) -> Schedule:
@@ -70,4 +71,4 @@ def schedule(cost: Cost, arrays: int, signatures: int, device: Device) -> Schedu
     if gain < 0.15 * cost.numpy:
         return Schedule()
     start = max(2, math.ceil((0.05 if signatures <= 4 else 1) * cost.compile_time() / gain))
-    return Schedule(start, start + math.ceil(0.25 * cost.compile_time() / cost.numpy))
+    return Schedule(start, math.ceil(0.25 * cost.compile_time() / cost.numpy), gain)

@@ -15,6 +15,7 @@ from stillflow.runtime.steps import Step
 LARGEST_LITERAL = 256
 """A constant with more elements than this is an argument of an executable rather than a part of it."""
 _MOST_VARIANTS = 1024
+_WORTH_JAX = 0.2  # seconds; loading JAX takes about one, which a short program never wins back
 
 
 def is_literal(value: Any) -> bool:
@@ -42,7 +43,9 @@ class Variant:
     """One part, or one loop, with one set of shapes and static values."""
 
     def __init__(self) -> None:
-        self.runs, self.seen = 0, False
+        self.runs, self.counted, self.seen = 0, 0, False
+        self.switch = 0
+        """Once there is a job, the run at which its executable takes over."""
         self.cost = Cost()
         self.surveyed: set[int] = set()
         self.schedule = Schedule()
@@ -50,14 +53,18 @@ class Variant:
         self.executable: Any = None
         self.failure: Exception | None = None
 
-    def advance(self, forced: bool, prepare: Callable[[], tuple[Hashable, Callable[[], Any]]]) -> Any:
+    def advance(self, heat: Heat, forced: bool, prepare: Callable[[], tuple[Hashable, Callable[[], Any]]]) -> Any:
         """Count a run. Gives the executable once it is due, waiting for it if need be, and None before that."""
         self.runs += 1
         if self.failure is not None or (self.runs < self.schedule.start and not forced) or not compiler.available():
             return None
         if self.job is None:
-            self.job = compiler.submit(*prepare())
-        if forced or self.runs >= self.schedule.switch:
+            heat.forgone += (self.runs - self.counted) * self.schedule.gain
+            self.counted = self.runs
+            if heat.forgone < _WORTH_JAX and not forced:
+                return None
+            self.job, self.switch = compiler.submit(*prepare()), self.runs + self.schedule.wait
+        if forced or self.runs >= self.switch:
             self.executable, self.failure = self.job.result()
         return self.executable
 
@@ -71,3 +78,13 @@ class Variants(dict[Hashable, Variant]):
                 if (variant := self.get(old)) and variant.job is None:
                     self.pop(old, None)
         return self.setdefault(signature, Variant())
+
+
+class Heat(dict[Hashable, Variants]):
+    """All the structures of one session."""
+
+    forgone = 0.0
+    """The seconds that executables would have saved so far, by the estimates."""
+
+    def __missing__(self, structure: Hashable) -> Variants:
+        return self.setdefault(structure, Variants())

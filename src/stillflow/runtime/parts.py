@@ -14,7 +14,7 @@ from stillflow.ops.philox import Stream
 from stillflow.runtime import compiler, costs
 from stillflow.runtime.arguments import Inputs
 from stillflow.runtime.failures import located
-from stillflow.runtime.heat import Variant, Variants, fingerprint
+from stillflow.runtime.heat import Variant, fingerprint
 from stillflow.runtime.interpreter import Frees, interpret, survey
 from stillflow.runtime.partition import is_heavy
 from stillflow.runtime.resources import Claim
@@ -57,16 +57,14 @@ class CompilablePart:
 
     def run(self, run: Run, values: list[Any], may_compile: bool) -> str:
         inputs, tier = self.inputs, run.runner.tier
-        variants = run.resources.heat.get(self.structure)
-        if variants is None:
-            variants = run.resources.heat.setdefault(self.structure, Variants())
+        variants = run.resources.heat[self.structure]
         with Claim(run.resources.claims, [values[x] for x in inputs.read], [values[x] for x in inputs.written]):
             signature = inputs.signature(values)
             variant = variants[signature]
             executable = variant.executable
             if executable is None and may_compile and tier != "numpy":
                 forced = tier == "xla" or (len(variants) <= 4 and self._is_for_a_gpu(values))
-                executable = variant.advance(forced, lambda: self._prepare(values))
+                executable = variant.advance(run.resources.heat, forced, lambda: self._prepare(values))
                 if isinstance(variant.failure, compiler.UntraceableError):
                     self.wanted = self._predicates_of(self.steps[variant.failure.place])
             if self._writes:

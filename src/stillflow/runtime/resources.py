@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from stillflow.ops.cells import Cell
+from stillflow.runtime.heat import Heat
 
 T = TypeVar("T")
 
@@ -78,7 +79,7 @@ class Resources:
         """With a `server`, what has a name is kept there, and outlives these."""
         self._server, self._named = server, server._named if server else {}
         self._private: dict[Hashable, Any] = {}
-        self.heat: dict[Hashable, Any] = {}
+        self.heat = Heat()
         self._reset_locks()
         _ALL.add(self)
 
@@ -119,7 +120,7 @@ class Resources:
     def close(self) -> None:
         """Let go of everything. Resources that run threads or hold files are told through their `close`."""
         held = [*(() if self._server else self._named.values()), *self._private.values()]
-        self._named, self._private, self.heat = {}, {}, {}
+        self._named, self._private, self.heat = {}, {}, Heat()
         for resource in held:
             if hasattr(resource, "close"):
                 resource.close()

@@ -131,7 +131,7 @@ class WholeLoop:
 
     def _variants(self, run: Run) -> Variants:
         key = self.structure, self.node  # loops that may run side by side must not count each other's iterations
-        return run.resources.heat.get(key) or run.resources.heat.setdefault(key, Variants())
+        return run.resources.heat[key]
 
     def advance(self, run: Run, values: list[Any], variant: Variant | None) -> tuple[Variant, Any]:
         """Count an iteration. Gives the variant to pass in next time, and its executable once that is due."""
@@ -139,14 +139,16 @@ class WholeLoop:
         if (
             variant is not None
             and not forced
-            and variant.runs + 1 < (variant.schedule.switch if variant.job else variant.schedule.start)
+            and variant.runs + 1 < (variant.switch if variant.job else variant.schedule.start)
         ):
             variant.runs += 1
             return variant, None
         with self._claim(run, values):
             buffers = self._describe_buffers(values)
             variant = self._variants(run)[self.inputs.signature(values), buffers]
-            executable = variant.executable or variant.advance(forced, lambda: self._prepare(values, buffers))
+            executable = variant.executable or variant.advance(
+                run.resources.heat, forced, lambda: self._prepare(values, buffers)
+            )
         return variant, executable if compiler.available() and not self.inputs.has_aliases(values) else None
 
     def estimate(self, run: Run, variant: Any, cost: costs.Cost) -> None:
