@@ -130,7 +130,13 @@ def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True, expa
     if is_branch(nest1) != is_branch(nest2):
         raise ValueError(f"The two structures don't have the same nested structure: {nest1} and {nest2}.")
     if is_branch(nest1):
-        _check_level(nest1, nest2, check_types)
+        try:
+            _check_level(nest1, nest2, check_types)
+        except (TypeError, ValueError) as error:
+            raise type(error)(
+                f"The two structures don't have the same nested structure. Each level needs the same number of "
+                f"elements, of the same kind. {error}"
+            ) from None
         for a, b in zip(children(nest1), children(nest2)):
             assert_same_structure(a, b, check_types, expand_composites)
 

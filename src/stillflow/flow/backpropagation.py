@@ -182,12 +182,19 @@ class Walk:
     def _through_switch(self, node: Operation, dys: list[Gradient]) -> Gradient:
         (data, pred), branch = node._inputs, gated_branch(node)
         if pred.op.type == "LoopCond":
+            if self.body is None and data.op._inputs[0] in self.relevant:
+                raise ValueError(
+                    f"Cannot compute gradient inside while loop through {data.op._inputs[0].op._inputs[0].name}, the "
+                    "initial value of a loop variable. Take it for the body's arguments, or for what it only reads."
+                )
             return dys[1]
         if branch and encloses(branch, self.mirrors.forward):
             return dys[branch.branch]
         with get_default_graph()._scopes.changed(
             context=self.mirrors.of(branch.outer if branch else node._control_flow_context)
         ):
+            if branch is None:  # wired by hand, so nothing says that a side's gradient is dead when the side is
+                dys = [dy if dy is None else switch(dy, pred)[side] for side, dy in enumerate(dys)]
             for side, other in ((0, dys[1]), (1, dys[0])):
                 if dys[side] is None:
                     dys[side] = constants.zeros(raw.Switch(value_shape(data), pred)[side], other.dtype)

@@ -123,6 +123,7 @@ class BackwardLoop(WhileContext):
             value = raw.ReadVariableOp(entered.op._inputs[0], dtype=tensor.dtype)
         value.op._add_control_inputs(self.forward.entry_controls)
         self._counter.enter.op._add_control_input(value.op)
+        self.forward.early_reads.append(value.op)
         return value
 
     def keep_needed_pushes(self, results: list[Tensor]) -> None:

@@ -16,7 +16,6 @@ from stillflow.graph.conversion import constant, convert, convert_n_to_tensor
 from stillflow.graph.defaults import control_dependencies, get_default_graph, graph_of, name_scope
 from stillflow.graph.keys import GraphKeys
 from stillflow.graph.operation import Operation
-from stillflow.graph.renames import renamed
 from stillflow.graph.static_values import fold
 from stillflow.graph.tensor import Operand, Tensor, TensorLike
 from stillflow.ops import constants
@@ -105,7 +104,9 @@ def cond(
 
     Unless `strict`, a result that is a list of one item is unwrapped.
     """
-    functions = {"true_fn": renamed(true_fn=true_fn, fn1=fn1), "false_fn": renamed(false_fn=false_fn, fn2=fn2)}
+    if None not in (true_fn, fn1) or None not in (false_fn, fn2):
+        raise TypeError("fn1 and fn2 are the old names of true_fn and false_fn. Give each branch once.")
+    functions: dict[str, Any] = {"true_fn": fn1 or true_fn, "false_fn": fn2 or false_fn}
     for label, function in functions.items():
         if not callable(function):
             raise TypeError(f"{label} must be callable.")
@@ -134,7 +135,7 @@ def cond(
         try:
             nest.assert_same_structure(*results)
         except (TypeError, ValueError) as error:
-            raise ValueError(f"Incompatible return values of true_fn and false_fn: {error}") from None
+            raise type(error)(f"Incompatible return values of true_fn and false_fn: {error}") from None
         merged = []
         for original, if_true, if_false in zip(nest.flatten(results[0]), *leaves):
             if if_true.dtype.base_dtype is not if_false.dtype.base_dtype:
@@ -272,9 +273,9 @@ def switch_case(branch_index: Tensor, branch_fns: Any, default: Any = None, name
     if not all(
         isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[0], int) and callable(pair[1]) for pair in pairs
     ):
-        raise TypeError("Each entry of branch_fns must be a callable, or a pair of an int and a callable")
+        raise TypeError(f"branch_fns takes callables, alone or after a key that must be a Python `int`: {branch_fns}")
     if sorted(key for key, _ in pairs) != list(range(len(pairs))):
-        raise ValueError(f"Branch indices must be 0 to {len(pairs) - 1}, each once, not {[key for key, _ in pairs]}")
+        raise ValueError(f"Branch indices must form contiguous numbers from 0, not {[key for key, _ in pairs]}")
     functions = [dict(pairs)[key] for key in range(len(pairs))] + [default] * (default is not None)
 
     def among(low: int, high: int) -> Any:

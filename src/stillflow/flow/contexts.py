@@ -9,6 +9,7 @@ from stillflow.base import nest, shapes
 from stillflow.base.shapes import Dims
 from stillflow.graph.building import raw
 from stillflow.graph.defaults import get_default_graph
+from stillflow.graph.keys import CODECS, GraphKeys
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import Op
 from stillflow.graph.tensor import Tensor
@@ -36,6 +37,7 @@ def building_in(context: Context | None) -> AbstractContextManager[None]:
 class Context:
     """A region whose nodes run only when it does. An instance of this base class leaves nodes as they are wired."""
 
+    _collection: str
     pivot: Any = None
     """A tensor that is live exactly when the region runs, for nodes with no other tie to it."""
 
@@ -46,6 +48,13 @@ class Context:
 
     def entered(self) -> AbstractContextManager[None]:
         return get_default_graph()._scopes.changed(context=self)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        return CODECS[self._collection].to_proto(self, export_scope)  # type: ignore[misc]
+
+    @classmethod
+    def from_proto(cls, context_def: Any, import_scope: str | None = None) -> Any:
+        return CODECS[cls._collection].from_proto(context_def, import_scope)  # type: ignore[misc]
 
     def admit(self, node: Operation) -> None:
         """Make a new node part of the region."""
@@ -96,9 +105,11 @@ class Context:
     def check_use(self, tensor: Tensor, node: Operation, user: Context | None) -> None:
         """Refuse one of this region's tensors as an input to a node outside its loop."""
         if user is not UNMANAGED and not encloses(self.loop, user) and not (user and user.recorder_of(tensor)):
+            source, is_in_another = tensor.op.name, user is not None and user.loop is not None
+            reason = "they are in different while loops" if is_in_another else f"{source!r} is in a while loop"
             raise ValueError(
-                f"Cannot use {tensor.name!r} as input to {node.name!r} because it is inside the while loop "
-                f"{self.loop.name!r}. Only a loop's results can be used outside it."
+                f"Cannot use {source!r} as input to {node.name!r} because {reason}. Only the results of the loop "
+                f"{self.loop.name!r} can be used outside it."
             )
 
     def _take(self, node: Operation) -> list[Operation]:
@@ -116,12 +127,16 @@ UNMANAGED = Context("", None)
 class CondContext(Context):
     """One branch of a cond: the part that runs when `pred` equals `branch`."""
 
+    _collection = GraphKeys.COND_CONTEXT
+
     def __init__(self, name: str, outer: Context | None, pred: Tensor, pivot: Tensor, branch: int) -> None:
         super().__init__(name, outer)
         self.pred, self.pivot, self.branch = pred, self.claim(pivot), branch
 
     def gate(self, tensor: Tensor) -> Tensor:
-        return keeping_ref("Switch", tensor, self.pred, name="Switch")[self.branch]
+        gated = keeping_ref("Switch", tensor, self.pred, name="Switch")[self.branch]
+        gated.op.device = tensor.op.device or gated.op.device  # a value moves only if the branch is taken
+        return gated
 
     def admit(self, node: Operation) -> None:
         self._take(node)
@@ -172,6 +187,7 @@ class LoopVariable:
 class WhileContext(Context):
     """A loop: its test and its body."""
 
+    _collection = GraphKeys.WHILE_CONTEXT
     forward: Any = None
     """The loop whose gradient this one computes."""
     is_backward = False
@@ -192,6 +208,7 @@ class WhileContext(Context):
         self.parallel_iterations, self.back_prop, self.swap_memory = parallel_iterations, back_prop, swap_memory
         self.exits: list[Tensor] = []
         self.entry_controls: list[Operation] = []
+        self.early_reads: list[Operation] = []  # made for the gradient, but run before the loop
 
     def enter_attrs(self) -> dict[str, Any]:
         return {"frame_name": self.name, "parallel_iterations": self.parallel_iterations}

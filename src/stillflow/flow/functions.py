@@ -150,6 +150,11 @@ class Case(_Branching):
         return [None, *_kept(inputs, raw.Case(index, [*inputs, *_filled(op, dys)], Tout=types, branches=branches))]
 
 
+def _check_body(kind: str, body: Function, values: Sequence[Any]) -> None:
+    if len(body.outputs) != len(values):
+        raise ValueError(f"{kind} loop body returned {len(body.outputs)} arguments. Expected: {len(values)}")
+
+
 @op("input: *T -> output: *T")
 class While(Calling):
     cond: FunctionRef
@@ -164,9 +169,15 @@ class While(Calling):
         values = [
             x if arg.dtype is dtypes.resource else context.resources.read(x) for arg, x in zip(self.node.inputs, input)
         ]
-        while _truth(self.call(context, self.function(self.cond), values)[0]):
+        test, body = self.function(self.cond), self.function(self.body)
+        if len(test.outputs) != 1:
+            raise ValueError(
+                f"Expected a single scalar from the test {test.name}, but got {len(test.outputs)} tensors."
+            )
+        _check_body("While", body, input)
+        while _truth(self.call(context, test, values)[0]):
             context.poll()
-            values = self.call(context, self.function(self.body), values)
+            values = self.call(context, body, values)
         return values
 
 
@@ -175,9 +186,16 @@ class For(Calling):
     body: FunctionRef
 
     def run(self, context: Any, start: Any, limit: Any, delta: Any, input: list[Any]) -> list[Any]:
-        for index in range(*(int(context.resources.read(x)) for x in (start, limit, delta))):
+        bounds, body = [context.resources.read(x) for x in (start, limit, delta)], self.function(self.body)
+        if any(x.ndim for x in bounds):
+            raise ValueError(f"Each of start, limit and delta must be a scalar, but they are {bounds}")
+        start, limit, delta = map(int, bounds)
+        if (limit - start) * delta < 0 or (not delta and start != limit):
+            raise ValueError(f"Invalid start/limit/delta: steps of {delta} do not lead from {start} to {limit}")
+        _check_body("For", body, input)
+        for index in range(start, limit, delta or 1):
             context.poll()
-            input = self.call(context, self.function(self.body), [np.array(index, np.int32), *input])
+            input = self.call(context, body, [np.array(index, np.int32), *input])
         return input
 
 
@@ -193,6 +211,14 @@ def _in_library(*functions: Any) -> list[Function]:
     return found
 
 
+def _passing_captures(body: Function) -> Function:
+    """`body`, with the tensors that it uses from outside as further results, so that a loop can carry them."""
+    if not (count := len(body.captured_inputs)):
+        return body
+    outputs = [*body.outputs, *body.inputs[-count:]]
+    return _in_library(Function(f"{body.name}_carrying", body.graph, body.inputs, outputs, body.control_outputs))[0]
+
+
 def functional_if(
     cond: TensorLike, inputs: list[Any], then_branch: Any, else_branch: Any, name: str | None = None
 ) -> Any:
@@ -204,9 +230,15 @@ def functional_if(
 def functional_while(input_: list[Any], cond: Any, body: Any, name: str | None = None, hostmem: Any = None) -> Any:
     """Apply the Defun `body` while the Defun `cond` holds. `hostmem` has no effect."""
     test, step = _in_library(cond, body)
-    if test.captured_inputs or step.captured_inputs:
-        raise ValueError("The functions of a While cannot use tensors from outside. Pass them as inputs.")
-    return raw.While(input_, cond=test, body=step, name=name)
+    if test.captured_inputs:
+        raise ValueError("The test of a While cannot use tensors from outside. Pass them as inputs.")
+    if captures := step.captured_inputs:
+        graph: Any = test.graph
+        inputs = [*test.inputs, *(graph.argument(x.dtype.base_dtype, name="unused") for x in captures)]
+        wider = Function(test.name, graph, inputs, test.outputs, test.control_outputs)
+        wider.name += f"_{wider.digest()}"
+        test = _in_library(wider)[0]
+    return raw.While([*input_, *captures], cond=test, body=_passing_captures(step), name=name)[: len(input_)]
 
 
 def functional_for(
@@ -220,7 +252,20 @@ def functional_for(
     rewrite_with_while: Any = None,
 ) -> Any:
     """Apply the Defun `body(index, *values)` for each index of a range. The last two arguments have no effect."""
-    return raw.For(start, limit, delta, inputs, body=_in_library(body)[0], name=name)
+    step = _in_library(body)[0]
+    results = raw.For(start, limit, delta, [*inputs, *step.captured_inputs], body=_passing_captures(step), name=name)
+    return results if isinstance(results, Operation) else results[: len(inputs)]
+
+
+def functional_gradient(inputs: list[Any], f: Any, name: str | None = None) -> Any:
+    """The gradients for a Defun's arguments, from those arguments and the gradients of its results."""
+    function = _in_library(f)[0]
+    return raw.SymbolicGradient(inputs, Tout=[x.dtype for x in function.inputs], f=function, name=name)
+
+
+def remote_call(target: Any, args: list[Any], Tout: Any, f: Any, name: str | None = None) -> Any:
+    """The results of a Defun. `target` has no effect: it runs where the session does."""
+    return raw.StatefulPartitionedCall(args, Tout=Tout, f=_in_library(f)[0], name=name)
 
 
 def partitioned_call(

@@ -40,6 +40,8 @@ def group(*inputs: Any, name: str | None = None, **unknown: Any) -> Operation:
 
 def with_dependencies(dependencies: Iterable[Any], output_tensor: TensorLike, name: str | None = None) -> Any:
     """`output_tensor`, once `dependencies` have run."""
+    if graph_of([output_tensor]).is_eager:
+        return output_tensor
     dependencies = list(dependencies)
     with name_scope(name, "control_dependency", [*dependencies, output_tensor]) as scope:
         value = convert_to_tensor_or_indexed_slices(output_tensor)

@@ -23,16 +23,24 @@ def _carried(leaf: Any) -> Any:
 
 def _invariants(value: Any, given: Any) -> list[Dims]:
     """The shape that each of the value's tensors must keep."""
+    if hasattr(given, "value_type"):
+        if not isinstance(value, given.value_type) or value.dtype.base_dtype is not given.dtype:
+            raise TypeError(f"The invariant {given!r} is for another kind of value than {value!r}")
+        given = TensorShape([given.shape.ndims]) if isinstance(value, SparseTensor) else given.shape
     if given is not None and not isinstance(given, TensorShape):
-        raise TypeError(f"Each shape invariant must be a TensorShape, not {given!r}")
+        raise TypeError(f"Each shape invariant must be a TensorShape or a TensorSpec, not {given!r}")
     if isinstance(value, SparseTensor):
+        if given is not None and not given.is_compatible_with(value.dense_shape.shape):
+            raise ValueError(
+                f"The invariant {given} is not compatible with a dense_shape of {value.dense_shape.shape}."
+            )
         rank = value.dense_shape.shape[0].value if given is None else given[0].value
         return [(None, rank), (None,), (rank,)]
     if isinstance(value, IndexedSlices):
         dims = value.values._dims if given is None else given._sizes
         return [dims, (dims[0] if dims else None,), *[x._dims for x in value._components()[2:]]]
     if given is not None and not keeps_invariant(value._dims, given._sizes):
-        raise ValueError(f"{value.name} enters the loop with shape {value.shape}, which breaks its invariant {given}.")
+        raise ValueError(f"The invariant {given} is not compatible with {value.name}, which enters as {value.shape}.")
     return [value._dims if given is None else given._sizes]
 
 

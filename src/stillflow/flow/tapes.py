@@ -66,7 +66,7 @@ class GradientTape:
                 self._notice_variables(node)
 
     def _notice_variables(self, node: Operation) -> None:
-        for tensor in node._inputs if self._watches_variables and not node._impl.writes else ():
+        for tensor in node._inputs if self._watches_variables and (node.outputs or not node._impl.writes) else ():
             variable = getattr(tensor.op, "_variable", None)
             if variable is not None and variable.trainable and tensor.dtype is dtypes.resource:
                 self._watched.add(tensor)

@@ -36,6 +36,14 @@ def _floats(lists: Sequence[Any], counts: Sequence[int]) -> np.ndarray:
     return np.frombuffer(b"".join(pieces), "<f4")
 
 
+class BadFeature(ValueError):
+    """`index` is the example's place in its batch."""
+
+    def __init__(self, index: int, message: str) -> None:
+        super().__init__(message)
+        self.index = index
+
+
 def values_of(column: Sequence[Any], key: str, dtype: DType) -> tuple[np.ndarray, list[int]]:
     """All the values in a row, and how many each example has: -1 if it lacks the feature."""
     field, counts, holders, lists = LISTS[dtype], [], [], []
@@ -49,8 +57,8 @@ def values_of(column: Sequence[Any], key: str, dtype: DType) -> tuple[np.ndarray
         elif (kind := feature.WhichOneof("kind")) in (None, field):
             counts.append(0 if kind else -1)
         else:
-            raise ValueError(
-                f"Key: {key}, Index: {len(counts)}. Data types don't match: it has a {kind}, not a {field}"
+            raise BadFeature(
+                len(counts), f"Key: {key}, Index: {len(counts)}. Data types don't match: it has a {kind}, not a {field}"
             )
     if dtype is dtypes.float32:
         return _floats(holders, [count for count in counts if count > 0]), counts
@@ -62,6 +70,10 @@ def values_of(column: Sequence[Any], key: str, dtype: DType) -> tuple[np.ndarray
     return np.array(items, dtype.numpy), counts
 
 
+def _kind(dtype: DType) -> str:
+    return "float" if dtype is dtypes.float32 else dtype.name
+
+
 def fixed(column: Sequence[Any], key: str, dtype: DType, shape: tuple[int, ...], default: Any = None) -> np.ndarray:
     """[examples, *shape]. An example that lacks the feature gets `default`, unless that is None or empty."""
     (values, counts), size = values_of(column, key, dtype), math.prod(shape)
@@ -69,11 +81,12 @@ def fixed(column: Sequence[Any], key: str, dtype: DType, shape: tuple[int, ...],
         return values.reshape(len(counts), *shape)
     for index, count in enumerate(counts):
         if count < 0 and (default is None or not default.size):
-            raise ValueError(
-                f"Feature: {key} (data type: {dtype.name}) is required but could not be found. Index: {index}"
+            raise BadFeature(
+                index, f"Feature: {key} (data type: {_kind(dtype)}) is required but could not be found. Index: {index}"
             )
         if count not in (-1, size):
-            raise ValueError(f"Key: {key}, Index: {index}. It has {count} values, but its shape is {list(shape)}")
+            problem = f"Number of {_kind(dtype)} values != expected: it has {count}, but its shape is {list(shape)}"
+            raise BadFeature(index, f"Key: {key}, Index: {index}.  {problem}")
     present, result = np.array(counts) >= 0, np.empty((len(counts), *shape), dtype.numpy)
     result[...] = default
     result[present] = values.reshape(present.sum(), *shape)
@@ -110,7 +123,9 @@ def padded(column: Sequence[Any], key: str, dtype: DType, shape: tuple[int, ...]
         raise ValueError(f"The padding of {key} must be one value, not of shape {list(padding.shape)}")
     for index, count in enumerate(counts):
         if count > 0 and (not size or count % size):
-            raise ValueError(f"Key: {key}, Index: {index}. Its {count} values are not a multiple of {list(shape)}")
+            raise BadFeature(
+                index, f"Key: {key}, Index: {index}. Its {count} values are not a multiple of {list(shape)}"
+            )
     return filled(values, [max(count, 0) // max(size, 1) for count in counts], shape, padding.reshape(()))
 
 

@@ -8,7 +8,9 @@ import keyword
 from collections.abc import Callable
 from typing import Any
 
+from stillflow.base import nest
 from stillflow.graph.building import raw
+from stillflow.graph.defaults import get_default_graph
 from stillflow.graph.registry import OPS
 from stillflow.graph.renames import snake_case
 from stillflow.graph.schema import REQUIRED
@@ -43,6 +45,10 @@ def wrapper(op_type: str) -> Callable[..., Any]:
     def build(*args: Any, **kwargs: Any) -> Any:
         bound = signature.bind(*args, **kwargs).arguments
         given = {name: bound[word] for name, word in spelled.items() if word in bound}
+        functions = [given[attr.name] for attr in attrs if "func" in attr.kind and attr.name in given]
+        for function in nest.flatten(functions):
+            if hasattr(function, "add_to_graph"):
+                function.add_to_graph(get_default_graph())
         return raw.build(OPS[op_type], *[given.pop(arg.name) for arg in schema.inputs], **given)
 
     build.__name__, build.__signature__ = snake_case(op_type), signature  # type: ignore[attr-defined]

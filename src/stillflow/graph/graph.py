@@ -68,6 +68,10 @@ class Graph(Scoped):
         return self
 
     @property
+    def _container(self) -> str:
+        return self._scopes.container
+
+    @property
     def finalized(self) -> bool:
         return self._finalized
 
@@ -219,7 +223,7 @@ class Graph(Scoped):
             raise ValueError(f"{name!r} names an Operation, not a Tensor. A tensor's name looks like '{name}:0'.")
         node = self._nodes.get(node_name)
         if node is None:
-            raise KeyError(f"The name {name!r} refers to nothing: the graph has no operation {node_name!r}.")
+            raise KeyError(f"The name {name!r} refers to an Operation not in the graph: {node_name!r}.")
         if colon and int(index) >= len(node.outputs):
             raise KeyError(f"The name {name!r} refers to nothing: {node_name!r} has {len(node.outputs)} outputs.")
         return node.outputs[int(index)] if colon else node
@@ -228,7 +232,8 @@ class Graph(Scoped):
         self._unfeedable.add(tensor)
 
     def is_feedable(self, tensor: Tensor) -> bool:
-        return tensor not in self._unfeedable
+        context = tensor.op._control_flow_context
+        return tensor not in self._unfeedable and not (context and context.loop)
 
     def prevent_fetching(self, op: Operation) -> None:
         op._fetchable = False

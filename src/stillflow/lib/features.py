@@ -93,7 +93,9 @@ class _Plan:
             for index_key in sorted(_index_keys(feature)):
                 self._add_sparse(index_key, dtypes.int64)
             self._add_sparse(feature.value_key, feature.dtype)
-        elif feature.shape is None or not shapes.fully_known(shapes.as_dims(feature.shape)):
+        elif feature.shape is None:
+            raise ValueError(f"Missing shape for feature {key}. A single value has the shape [].")
+        elif not shapes.fully_known(shapes.as_dims(feature.shape)):
             raise ValueError(f"The shape of the feature {key!r} must be fully known, not {feature.shape}.")
         else:
             self.dense[key] = feature

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any
 
-from stillflow.base import dtypes
+from stillflow.base import dtypes, releases
 from stillflow.flow import assertions
 from stillflow.flow.conds import cond
 from stillflow.flow.gradients import gradients, hessians
@@ -152,18 +153,30 @@ def device_v2(device_name: Any) -> Any:
 
 
 class _AnyVariable(type):
+    def __new__(mcs, name: str, bases: tuple[type, ...], fields: dict[str, Any]) -> Any:
+        """A class that derives from the stand-in derives from the real base of all variables."""
+        if not bases:
+            return super().__new__(mcs, name, bases, fields)
+        bases = tuple(Variable if isinstance(x, mcs) else x for x in bases)
+        return types.new_class(name, bases, exec_body=lambda namespace: namespace.update(fields))
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(Variable, name)
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        return kind is cls or issubclass(kind, Variable)
+
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, Variable)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if "collections" in kwargs or releases.before((1, 11), "variables.Variable makes a reference variable"):
+            return Variable(*args, **kwargs)
         return _resource_variable(*args, **kwargs)
 
 
 class VariableV2(metaclass=_AnyVariable):
     """Makes a resource variable. Every variable is an instance of it."""
-
-    def __init_subclass__(cls) -> None:
-        raise TypeError("Derive from tf.compat.v1.Variable: stillflow's tf.compat.v2.Variable has no subclasses.")
 
 
 _VARIABLE = "initial_value trainable validate_shape caching_device name variable_def dtype import_scope constraint"

@@ -32,9 +32,16 @@ class DecodeRaw(_Decoding):
         items, size = strings.reshape(-1).tolist(), self.out_type.size
         lengths = set(map(len, items)) or {0}
         if len(lengths) > 1:
-            raise ValueError(f"DecodeRaw requires input strings to all be the same size, not {sorted(lengths)[:5]}")
+            place = next(i for i, item in enumerate(items) if len(item) != len(items[0]))
+            raise ValueError(
+                "DecodeRaw requires input strings to all be the same size, "
+                f"but element {place} has size {len(items[place])} != {len(items[0])}"
+            )
         if (length := lengths.pop()) % size:
-            raise ValueError(f"Input to DecodeRaw has length {length} that is not a multiple of {size}")
+            raise ValueError(
+                f"Input to DecodeRaw has length {length} that is not a multiple of {size}, "
+                f"the size of {self.out_type.name}"
+            )
         data = np.frombuffer(b"".join(items), np.uint8)
         data = data if self.little_endian else data.reshape(-1, size)[:, ::-1].copy()
         values = data != 0 if self.out_type.is_bool else data.view(self.out_type.numpy)
@@ -81,7 +88,7 @@ class DecodeJSONExample(_EachString):
         try:
             return json_format.Parse(item, proto.Example()).SerializeToString(deterministic=True)
         except json_format.ParseError as error:
-            raise ValueError(f"The string is not an Example in JSON: {error}") from None
+            raise ValueError(f"Error while parsing JSON as an Example: {error}") from None
 
 
 @op("tensor: T -> serialized: string")
@@ -101,13 +108,16 @@ class ParseTensor(_Decoding):
         from google.protobuf.message import DecodeError
 
         if serialized.ndim:
-            raise ValueError(f"Expected one serialized tensor, not shape {list(serialized.shape)}")
+            raise ValueError(f"Expected `serialized` to be a scalar, got shape: {list(serialized.shape)}")
         try:
             message = proto.TensorProto.FromString(serialized.item())
         except DecodeError:
-            raise ValueError("The string is not a serialized TensorProto") from None
+            raise ValueError(
+                f"Could not parse `serialized` as TensorProto: {repr(serialized.item()[:40])[1:]}"
+            ) from None
         if message.dtype != int(self.out_type):
-            raise ValueError(f"The serialized tensor is not of type {self.out_type.name}")
+            found = dtypes.as_dtype(message.dtype).name if message.dtype else "no type"
+            raise ValueError(f"Type mismatch between parsed tensor ({found}) and dtype ({self.out_type.name})")
         return tensor_proto.make_ndarray(message)
 
 

@@ -89,8 +89,12 @@ class ParseExample(_Parser):
         if names.size not in (0, serialized.size):
             raise ValueError(f"There are {names.size} names for {serialized.size} examples")
         maps = [example.features.feature for example in _messages(proto.Example, serialized, 1)]
-        results = _by_component(_sparse(maps, _keys(sparse), self.sparse_types))
-        return results + _dense(maps, _keys(dense), self.dense_shapes, defaults)
+        try:
+            results = _by_component(_sparse(maps, _keys(sparse), self.sparse_types))
+            return results + _dense(maps, _keys(dense), self.dense_shapes, defaults)
+        except examples.BadFeature as error:
+            name = f"Name: {names.flat[error.index].decode(errors='replace')}, " if names.size else ""
+            raise ValueError(f"{name}{error}") from None
 
 
 @op(

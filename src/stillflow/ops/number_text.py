@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -105,7 +106,7 @@ class DecodeCSV(Op):
             given = [row for row, text in enumerate(texts) if text and text != self.na_value]  # type: ignore[assignment]
             if not default.size:
                 row = min(set(range(len(texts))).difference(given))
-                raise ValueError(f"Field {place} is required but missing in record {row}: {_shown(records[row])}")
+                raise ValueError(f"Field {place} is required but missing in record {row}! It is {_shown(records[row])}")
             result[:], texts = default.item(), [texts[row] for row in given]
         try:
             values = np.fromiter(texts, object) if dtype == dtypes.string else parse_numbers(texts, dtype)
@@ -239,9 +240,13 @@ def decode_csv(
 ) -> list[Tensor]:
     """A tensor per column. Each default gives its column's type; an empty one makes the column required."""
     if select_cols is not None:
-        if any(a >= b for a, b in zip([-1, *select_cols], select_cols)):
-            raise ValueError(f"select_cols must be strictly increasing and not negative: {select_cols}")
+        if any(a >= b for a, b in itertools.pairwise(select_cols)):
+            raise ValueError(f"select_cols is not strictly increasing: {select_cols}")
+        if any(column < 0 for column in select_cols):
+            raise ValueError(f"select_cols contains negative values: {select_cols}")
         if len(select_cols) != len(record_defaults):
-            raise ValueError(f"There are {len(select_cols)} select_cols but {len(record_defaults)} record_defaults.")
+            raise ValueError(
+                f"Length of select_cols and record_defaults do not match: {len(select_cols)} and {len(record_defaults)}"
+            )
     options = {"field_delim": field_delim, "use_quote_delim": use_quote_delim, "na_value": na_value}
     return raw.DecodeCSV(records, record_defaults, select_cols=select_cols, name=name, **options)

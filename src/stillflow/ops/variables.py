@@ -10,6 +10,7 @@ import numpy as np
 
 from stillflow.base import shapes
 from stillflow.base.errors import NotFoundError, OutOfRangeError, UnimplementedError
+from stillflow.base.shapes import TensorShape
 from stillflow.graph.authoring import *
 from stillflow.graph.inference import held_dims
 from stillflow.ops.casts import cast
@@ -237,7 +238,11 @@ class AssignVariableOp(_Assignment):
     writes, checks_at_run = ("resource",), False
 
     def infer(self, resource: Partial, value: Partial) -> None:
-        merge(resource.dims, value.dims)
+        source = self.node._inputs[0].op
+        if source.type == "VarHandleOp" and source._attrs["dtype"] is not self.dtype:
+            raise ValueError(f"Cannot assign {self.dtype.name} to a variable of {source._attrs['dtype'].name}")
+        if not shapes.compatible(resource.dims, value.dims):
+            raise ValueError(f"Shapes {TensorShape(resource.dims)} and {TensorShape(value.dims)} are incompatible")
 
     def kernel(self, xp: Backend, resource: Cell, value: Array) -> None:
         if resource.dtype is not self.dtype:
@@ -249,6 +254,8 @@ class _Increment(Op):
     writes = ("ref", "resource")
 
     def infer(self, variable: Partial, value: Partial) -> Dims:
+        if not shapes.compatible(variable.dims, value.dims):
+            raise ValueError("An increment is not broadcast to its variable: their shapes must be equal")
         return merge(variable.dims, value.dims)
 
 

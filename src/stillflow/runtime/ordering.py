@@ -77,7 +77,9 @@ class Layout:
     def _place(self, node: Operation, sources: list[Operation]) -> Frame:
         frame = self.frame_of[sources[0]] if sources else self.root
         if self.root.children and any(self.frame_of[source] is not frame for source in sources):
-            raise InvalidArgumentError(None, node, f"{node.name} has inputs from inside and outside a loop.")
+            raise InvalidArgumentError(
+                None, node, f"{node.name} has inputs from different frames: inside and outside a loop."
+            )
         waits = {self._unit_of[source] for source in sources} - {None}
         self.frame_of[node], self._unit_of[node] = frame, node
         if node.type in ENTERS:

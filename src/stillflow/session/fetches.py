@@ -81,7 +81,9 @@ def element(graph: Graph, leaf: Any) -> Tensor | Operation:
     except (ValueError, KeyError) as error:
         raise ValueError(f"Fetch argument {leaf!r} cannot be interpreted as a Tensor. ({error.args[0]})") from None
     if not graph.is_fetchable(found):
-        raise InaccessibleTensorError(f"{found.name!r} is not fetchable, because it is inside a cond or a loop.")
+        raise InaccessibleTensorError(
+            f"{found.name!r} has been marked as not fetchable, as is all that lies inside a cond or a loop."
+        )
     return found
 
 

@@ -39,7 +39,7 @@ class Initializer:
         return cls(**config)
 
 
-class _Typed(Initializer):
+class TypedInitializer(Initializer):
     """An initializer whose settings are its dataclass fields, one of which is the default dtype."""
 
     dtype: Any
@@ -76,7 +76,7 @@ def fans(shape: Sequence[Any]) -> tuple[int, int]:
     return window * sizes[-2], window * sizes[-1]
 
 
-class _Filled(_Typed):
+class _Filled(TypedInitializer):
     _floats_only = False
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
@@ -102,12 +102,12 @@ class Ones(_Filled):
         return ones(shape, self._type(dtype))
 
 
-class Constant(_Typed):
+class Constant(TypedInitializer):
     """`value` in the variable's shape. If it has too few elements, its last one fills the rest."""
 
     def __init__(self, value: Any = 0, dtype: Any = dtypes.float32, verify_shape: bool = False) -> None:
         if not np.isscalar(value) and not isinstance(value, list | tuple | np.ndarray):
-            raise TypeError(f"A constant initializer takes a scalar, a list, a tuple or an array, not {value!r}.")
+            raise TypeError(f"Invalid type for initial value: {value!r}. Give a scalar, a list, a tuple or an array.")
         self.value, self.dtype, self._verify_shape = value, dtypes.as_dtype(dtype), verify_shape
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None, verify_shape: Any = None) -> Tensor:
@@ -119,7 +119,7 @@ class Constant(_Typed):
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class RandomUniform(_Typed):
+class RandomUniform(TypedInitializer):
     _floats_only = False
     minval: Any = 0
     maxval: Any = None
@@ -131,7 +131,7 @@ class RandomUniform(_Typed):
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class _Normal(_Typed):
+class _Normal(TypedInitializer):
     mean: Any = 0.0
     stddev: Any = 1.0
     seed: int | None = None
@@ -149,7 +149,7 @@ class TruncatedNormal(_Normal):
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class UniformUnitScaling(_Typed):
+class UniformUnitScaling(TypedInitializer):
     """Uniform numbers whose variance is `factor ** 2` over the number of inputs."""
 
     factor: float = 1.0
@@ -162,7 +162,7 @@ class UniformUnitScaling(_Typed):
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Orthogonal(_Typed):
+class Orthogonal(TypedInitializer):
     """With all axes but the last flattened, a random matrix whose rows or columns are orthonormal, times `gain`."""
 
     gain: float = 1.0
@@ -180,7 +180,7 @@ class Orthogonal(_Typed):
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Identity(_Typed):
+class Identity(TypedInitializer):
     """The identity matrix, times `gain`."""
 
     gain: float = 1.0
@@ -197,7 +197,7 @@ class Identity(_Typed):
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class VarianceScaling(_Typed):
+class VarianceScaling(TypedInitializer):
     """Numbers whose variance is `scale` over the number of inputs, of outputs, or their mean."""
 
     scale: float = 1.0

@@ -23,12 +23,16 @@ class PartitionInfo:
     """Where one part lies in the whole, for its initializer."""
 
     def __init__(self, full_shape: Sequence[int], var_offset: Sequence[int]) -> None:
+        if not all(isinstance(x, Sequence) and not isinstance(x, str) for x in (full_shape, var_offset)):
+            raise TypeError(f"A shape and an offset are lists of integers, not {full_shape!r} and {var_offset!r}.")
         if len(full_shape) != len(var_offset) or any(not 0 <= at < size for at, size in zip(var_offset, full_shape)):
             raise ValueError(f"The offset {var_offset} does not lie within the shape {full_shape}.")
         self.full_shape, self.var_offset = full_shape, var_offset
 
     def single_slice_dim(self, shape: Sequence[int]) -> int | None:
         """The one axis along which a part of this shape is less than the whole, if there is one."""
+        if not isinstance(shape, Sequence | TensorShape) or isinstance(shape, str):
+            raise TypeError(f"A shape is a list of integers, not {shape!r}.")
         if len(shape) != len(self.full_shape) or any(
             at + size > whole for at, size, whole in zip(self.var_offset, shape, self.full_shape)
         ):
@@ -48,9 +52,15 @@ class PartitionedVariable:
 
     def __init__(self, name: str, shape: Any, dtype: DType, variable_list: Sequence[Any], partitions: Any) -> None:
         if not variable_list or any(part._get_save_slice_info() is None for part in variable_list):
-            raise ValueError(f"The parts of {name} must be variables that know their slices: {variable_list}")
+            raise ValueError(
+                f"The parts of {name} cannot be empty, and each must have a save_slice_info: {variable_list}"
+            )
         if len(shape) != len(partitions) or min(partitions) < 1:
-            raise ValueError(f"{partitions} does not give a positive number of parts for each axis of {shape}.")
+            raise ValueError(f"The number of parts must be positive for each axis of {shape}, but is {partitions}.")
+        if wrong := [x for x in variable_list if TensorShape(x._get_save_slice_info().full_shape) != shape]:
+            raise ValueError(
+                f"The parts' full shapes must match {shape}, that of {name}, but {wrong[0].name}'s differs."
+            )
         self._variable_list = sorted(variable_list, key=lambda part: part._get_save_slice_info().var_offset)
         self._name, self._shape, self._dtype, self._partitions = name, shape, dtype, partitions
 
@@ -84,12 +94,15 @@ class PartitionedVariable:
     def as_tensor(self) -> Tensor:
         """The whole value. It does not wait for the control dependencies in force."""
         with control_dependencies(None):
-            whole = self._variable_list[0]
-            if len(self) > 1:
-                with name_scope(f"{self._name}/ConcatPartitions/"):
-                    whole = concat(self._variable_list, cut_axis(self._partitions))
-            with name_scope(None):
-                return raw.Identity(whole, name=self._name)
+            return self._concat()
+
+    def _concat(self) -> Tensor:
+        whole = self._variable_list[0]
+        if len(self) > 1:
+            with name_scope(f"{self._name}/ConcatPartitions/"):
+                whole = concat(self._variable_list, cut_axis(self._partitions))
+        with name_scope(None):
+            return raw.Identity(whole, name=self._name)
 
     def _each(self, method: str, value: Any, use_locking: Any, name: str | None, read_value: bool) -> list[Any]:
         if isinstance(value, list | PartitionedVariable):

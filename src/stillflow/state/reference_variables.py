@@ -20,7 +20,8 @@ class RefVariable(Variable):
     def _build(self, scope: str, dims: Dims, validate_shape: bool) -> None:
         self._node = raw.VariableV2(shape=dims, dtype=self._initial_value.dtype, name=scope)
         start = guarded(self._initial_value, scope[:-1])
-        self._initializer_op = raw.Assign(self._node, start, validate_shape=bool(validate_shape)).op
+        with colocate_with(self.op):
+            self._initializer_op = raw.Assign(self._node, start, validate_shape=bool(validate_shape)).op
         with colocate_with(self.op) if self._caching_device is None else device(self._caching_device):
             self._snapshot = raw.Identity(self._node, name="read")
 
@@ -56,5 +57,6 @@ class RefVariable(Variable):
     def _update(
         self, op_type: str, *inputs: Any, name: str | None = None, read_value: bool = True, **attrs: Any
     ) -> Any:
-        result = getattr(raw, op_type)(self._node, *inputs, name=name, **attrs)
+        with self.graph.colocate_with(self.op):
+            result = getattr(raw, op_type)(self._node, *inputs, name=name, **attrs)
         return result if read_value else result.op

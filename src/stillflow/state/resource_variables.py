@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,16 @@ from stillflow.base.dtypes import DType
 from stillflow.base.shapes import Dims, TensorShape
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert
-from stillflow.graph.defaults import colocate_with, control_dependencies, device, get_default_graph, name_scope
+from stillflow.graph.defaults import (
+    colocate_with,
+    control_dependencies,
+    device,
+    get_default_graph,
+    graph_of,
+    name_scope,
+)
 from stillflow.graph.inference import held_dims
+from stillflow.graph.keys import strip_name_scope
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import OPS
 from stillflow.graph.tensor import Tensor, TensorLike
@@ -25,7 +34,7 @@ class ResourceVariable(Variable):
     """A read gives the value at that moment, whatever is written later."""
 
     _is_resource = True
-    _cached: Tensor | None = None
+    _cached_value: Tensor | None = None
 
     def _build(self, scope: str, dims: Dims, validate_shape: bool) -> None:
         self._node = raw.VarHandleOp(shape=dims, dtype=self._initial_value.dtype, shared_name=scope[:-1], name=scope)
@@ -41,11 +50,19 @@ class ResourceVariable(Variable):
             self._snapshot = self._read()
             if self._caching_device is not None:
                 with colocate_with(None, True), device(self._caching_device):
-                    self._cached = raw.Identity(self._snapshot)
+                    self._cached_value = raw.Identity(self._snapshot)
 
     @property
     def handle(self) -> Tensor:
         return self._node
+
+    _handle = handle
+    _graph_element = property(lambda self: self._snapshot)
+
+    def _load_definition(self, stored: Any, import_scope: str | None) -> None:
+        super()._load_definition(stored, import_scope)
+        if self._snapshot.op.type != "ReadVariableOp":
+            self._cached_value = self._snapshot
 
     @property
     def dtype(self) -> DType:
@@ -90,12 +107,24 @@ class ResourceVariable(Variable):
             raise NotImplementedError("A variable can be copied only when eager execution is enabled.")
         return ResourceVariable(self.value(), self.trainable, name=self._shared_name + "/", constraint=self.constraint)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if not self.graph.is_eager:
+            return super().__reduce_ex__(protocol)
+        options = {"name": self._shared_name + "/", "dtype": self.dtype, "constraint": self.constraint}
+        return functools.partial(ResourceVariable, self.numpy(), self.trainable, **options), ()
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        message = super().to_proto(export_scope)
+        if message is not None and self._cached_value is not None:
+            message.snapshot_name = strip_name_scope(self._cached_value.name, export_scope)
+        return message
+
     def _read(self) -> Tensor:
         with colocate_with(None, True), device(self.device):
             return raw.ReadVariableOp(self._node, dtype=self.dtype)
 
     def value(self) -> Tensor:
-        return self._read() if self._cached is None else self._cached
+        return self._read() if self._cached_value is None else self._cached_value
 
     def read_value(self) -> Tensor:
         with name_scope("Read"):
@@ -124,10 +153,12 @@ class ResourceVariable(Variable):
     ) -> Any:
         kind = OPS.get(f"{op_type}VariableOp") or OPS[f"Resource{op_type}"]
         attrs = {key: value for key, value in attrs.items() if key in kind.schema().attrs}
-        with self._after_last_write():
+        with graph_of([self._node]).as_default(), self._after_last_write():
             *others, value = inputs
             node = raw.build(kind, self._node, *others, convert(value, self.dtype), name=name, **attrs)
-        return _Written(self, node) if read_value else node
+            if read_value:
+                return _Written(self, node)
+        return None if node.graph.is_eager else node
 
     def _after_last_write(self) -> Any:
         return contextlib.nullcontext()
@@ -137,7 +168,7 @@ class _Written(ResourceVariable):
     """A variable as it is after one write: what `assign` and its kin give."""
 
     def __init__(self, variable: ResourceVariable, write: Operation) -> None:
-        vars(self).update(vars(variable), _write=write, _cached=None)
+        vars(self).update(vars(variable), _write=write, _cached_value=None)
         if not get_default_graph().is_eager:
             self._snapshot = self._read()
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from stillflow.graph.defaults import get_collection, get_collection_ref, get_default_graph
+from stillflow.graph.defaults import executing_eagerly, get_collection, get_collection_ref, get_default_graph
 from stillflow.graph.keys import GraphKeys
 from stillflow.state.variable_scopes import VariableScope, pure_variable_scope, unique_scope_name, variable_scope
 from stillflow.state.variable_store import EagerVariableStore
@@ -22,7 +22,7 @@ class Template:
         custom_getter: Any = None,
     ) -> None:
         if name is None:
-            raise ValueError("A template needs a name.")
+            raise ValueError("A template's name cannot be None.")
         self._name, self._func, self._unique_name, self._custom_getter = name, func, unique_name, custom_getter
         self._variable_scope: VariableScope | None = None
         self._eager_store = EagerVariableStore(get_default_graph()._scopes.variable_store)
@@ -115,5 +115,14 @@ def make_template(
     **kwargs: Any,
 ) -> Template:
     """`func_` in a variable scope of its own, which opens at the first call or, with `create_scope_now_`, here."""
+    if unique_name_ is not None and executing_eagerly():
+        raise ValueError(
+            "unique_name_ cannot be used when eager execution is enabled: templates share nothing by name."
+        )
     function = functools.partial(func_, **kwargs) if kwargs else func_
     return Template(name_, function, create_scope_now_, unique_name_, custom_getter_)
+
+
+def make_template_internal(*args: Any, create_graph_function_: bool = False, **kwargs: Any) -> Template:
+    """`make_template`. The function runs as Python at each call, so `create_graph_function_` has no effect."""
+    return make_template(*args, **kwargs)

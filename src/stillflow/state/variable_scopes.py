@@ -132,7 +132,7 @@ class VariableScope:
                 # TF: this conversion leaves a node behind, which counts toward random seeds.
                 given = convert(initializer).dtype.base_dtype
                 if given != dtype:
-                    raise ValueError(f"The initializer of {name} is {given.name}, but its dtype is given as {dtype!r}.")
+                    raise ValueError(f"The types of {name} and its initializer don't match: {dtype!r} and {given!r}.")
             return var_store.get_variable(self._full_name(name), **self._filled_in(request))
 
 
@@ -215,7 +215,7 @@ class pure_variable_scope:
         self._target = name_or_scope
         if isinstance(name_or_scope, VariableScope):
             self._target = _derived(name_or_scope, reuse, self._settings)
-        self._open: list[tuple[VariableScope, str, dict[str, int] | None]] = []
+        self._open: list[tuple[VariableScope, VariableScope, dict[str, int] | None]] = []
 
     def __enter__(self) -> VariableScope:
         store, scope = self._store, self._target
@@ -225,14 +225,16 @@ class pure_variable_scope:
             scope._name_scope = name if self._name_scope is None else self._name_scope
         store.open_variable_scope(scope.name)
         counts = dict(store.variable_scopes_count) if scope is self._target else None
-        self._open.append((store.current_scope, scope.name, counts))
+        self._open.append((store.current_scope, scope, counts))
         store.current_scope = scope
         return scope
 
     def __exit__(self, *exception: object) -> None:
-        self._store.current_scope, name, counts = self._open.pop()
+        if self._store.current_scope is not self._open[-1][1]:
+            raise RuntimeError(f"Improper nesting: the scope {self._store.current_scope.name!r} must be left first.")
+        self._store.current_scope, scope, counts = self._open.pop()
         if counts is None:
-            self._store.close_variable_subscopes(name)
+            self._store.close_variable_subscopes(scope.name)
         else:
             self._store.variable_scopes_count = counts
 

@@ -73,7 +73,7 @@ class VariableStore:
         if custom_getter is None:
             return self._true_getter(**request)
         if not callable(custom_getter):
-            raise ValueError(f"custom_getter must be callable, not {custom_getter!r}")
+            raise ValueError(f"The custom_getter for {name} is not callable: {custom_getter!r}")
         if not _takes(custom_getter, "constraint"):  # TF: getters written before that argument existed still work
             del request["constraint"]
         return custom_getter(getter=self._true_getter, **request)
@@ -129,7 +129,7 @@ class VariableStore:
             start, start_type = _deferred_value(name, initializer, shape, dtype, partition_info)
         use_resource = Variable._resource_by_default if use_resource is None else use_resource
         variable = self._vars[name] = Variable(start, name=name, dtype=start_type, use_resource=use_resource, **options)
-        if regularizer and not variable.graph.is_eager:
+        if regularizer:
             with colocate_with(variable), name_scope(f"{name}/Regularizer/"), init_scope():
                 if (loss := regularizer(variable)) is not None:
                     add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
@@ -148,7 +148,10 @@ class VariableStore:
         found: Any = self._partitioned_vars.get(name)
         if _is_reused(found, name, shape, dtype, reuse):
             if partitions is not None and list(partitions) != list(found._get_partitions()):
-                raise ValueError(f"The variable {name} is cut into {found._get_partitions()}, not {partitions} parts.")
+                raise ValueError(
+                    f"Trying to reuse partitioned variable {name} as it is, but specified partitions {partitions} "
+                    f"and found partitions {found._get_partitions()}."
+                )
             return found
         sizes, parts = shape.as_list(), []
         for i, (offset, part_shape) in enumerate(part_extents(sizes, partitions)):

@@ -124,6 +124,7 @@ class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
     _is_resource: ClassVar[bool]
     _save_slice_info: Any = None
     _constraint: Any = None
+    _distribute_strategy = None
     _node: Tensor  # the reference or the handle
     _snapshot: Tensor
     _initial_value: Any
@@ -167,14 +168,20 @@ class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
         self._constraint, self._caching_device = constraint, caching_device
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
         with init_scope(), name_scope(name, "Variable", [] if callable(initial_value) else [initial_value]) as scope:
-            value = self._initial_value = self._make_initial_value(initial_value, dtype)
+            value = self._initial_value = self._make_initial_value(initial_value, dtype, scope[:-1])
             if value.op._control_flow_context is not None:
                 raise ValueError(
-                    f"The initial value of the variable {scope[:-1]} comes from inside a loop or conditional. "
-                    "Pass a function that makes it, such as a lambda, instead."
+                    f"The initializer of the variable {scope[:-1]} comes from inside a control-flow construct, a "
+                    "loop or a cond. Pass a function that makes it, such as a lambda, instead."
                 )
             if validate_shape and not self._is_resource and not value.shape.is_fully_defined():
                 raise ValueError(f"initial_value must have a shape specified: {value}")
+            if (
+                shape is not None
+                and not value.shape.is_compatible_with(shape)
+                and (validate_shape or self._is_resource)
+            ):
+                raise ValueError(f"The initial value's shape {value.shape} is not compatible with the shape {shape}.")
             unfixed = not validate_shape and not self._is_resource
             self._build(scope, shapes.as_dims(shape) if shape is not None or unfixed else value._dims, validate_shape)
             self._node.op._variable = self  # type: ignore[attr-defined]
@@ -187,10 +194,16 @@ class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
         if "_is_resource" in vars(cls):
             Variable._kinds.setdefault(cls._is_resource, cls)
 
-    def _make_initial_value(self, source: Any, dtype: Any) -> Tensor:
+    def _make_initial_value(self, source: Any, dtype: Any, name: str) -> Tensor:
         if callable(source):
-            with name_scope("Initializer"), get_default_graph().device(None):
-                return convert_to_tensor(source(), dtype, "initial_value")
+            graph = get_default_graph()
+            before = graph.version
+            with name_scope("Initializer"), graph.device(None):
+                value = convert_to_tensor(source(), dtype, "initial_value")
+            for node in graph._nodes_since(before):
+                if name and node.name.startswith(f"{name}/"):
+                    node._colocation = node._colocation or (name,)
+            return value
         with name_scope("Initializer") if self._is_resource else contextlib.nullcontext():
             return convert_to_tensor(source, dtype, "initial_value")
 
@@ -324,6 +337,10 @@ class Variable(Operand, ScatterMethods, metaclass=_Dispatch):
 
     def load(self, value: Any, session: Any = None) -> None:
         """Set the value in a session, without adding to the graph."""
+        if self.graph.is_eager:
+            with self.graph.as_default():
+                self.assign(value)
+            return
         session = stacks.session_for(self.graph, session, "load a variable")
         session.run(self.initializer, {self.initializer.inputs[1]: value})
 

@@ -11,14 +11,16 @@ import numpy as np
 
 from stillflow.base import dtypes, nest
 from stillflow.flow.backpropagation import carries_gradient
+from stillflow.flow.program_order import put_in_order
 from stillflow.flow.tapes import GradientTape
 from stillflow.graph.building import raw
 from stillflow.graph.conversion import convert, is_tensor
 from stillflow.graph.defaults import control_dependencies, executing_eagerly, get_default_graph, name_scope
-from stillflow.graph.functions import has_effects
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import RegisterGradient
 from stillflow.graph.tensor import Tensor
+from stillflow.lib.data.specs import TensorSpec
+from stillflow.lib.eager.traced import TracedFunction
 from stillflow.ops import constants
 from stillflow.ops.py_func import py_func
 from stillflow.session.eager import eager_mode
@@ -28,29 +30,14 @@ def _in_program_order(call: Callable[[], Any]) -> Any:
     """Build `call` so that its reads and effects happen in the order of its lines, and before its results."""
     graph = get_default_graph()
     before, context = graph._last_id, graph._scopes.context
-    result, last = call(), list[Operation]()
-    for node in graph._nodes_since(before):
-        if not (has_effects(node) or node._impl.holds) or _initialises(node):
-            continue
-        if node._control_flow_context is context:
-            node._add_control_inputs(last)
-            last = [node]
-        elif has_effects(node) and not node.type.startswith("TensorArray") and node.type != "Assert":
-            raise NotImplementedError(
-                f"In a graph, tf.function cannot order the {node.type} op {node.name!r}, which is inside a cond or "
-                "loop. Build it without tf.function, with tf.control_dependencies."
-            )
+    result = call()
+    last = put_in_order(graph._nodes_since(before), context)
     with control_dependencies(last):
         if result is None:
             return raw.NoOp() if last else None
         return nest.map_structure(
             lambda x: raw.Identity(x) if isinstance(x, Tensor) else x, _as_tensors(result), expand_composites=True
         )
-
-
-def _initialises(node: Operation) -> bool:
-    variable: Any = node._inputs and getattr(node._inputs[0].op, "_variable", None)
-    return bool(variable) and (node._id <= variable._snapshot.op._id or node is variable.initializer)
 
 
 def _as_tensors(result: Any) -> Any:
@@ -61,7 +48,7 @@ def _as_tensors(result: Any) -> Any:
 
 
 class Function:
-    """Calls a Python function every time, with arrays turned to tensors. It traces nothing."""
+    """Calls a Python function every time, with arrays turned to tensors."""
 
     def __init__(self, python_function: Callable[..., Any], input_signature: Any = None) -> None:
         functools.update_wrapper(self, python_function)
@@ -91,6 +78,15 @@ class Function:
         if not executing_eagerly():
             return _in_program_order(call)
         return nest.map_structure(lambda x: None if isinstance(x, Operation) else x, _as_tensors(call()))
+
+    def get_concrete_function(self, *args: Any) -> TracedFunction:
+        """The function as a graph, for arguments like these tensors or specs. Its Python runs once, now."""
+
+        def spec(x: Any) -> Any:
+            x = convert(x) if isinstance(x, np.ndarray) else x
+            return TensorSpec(x.shape, x.dtype) if isinstance(x, Tensor) else x
+
+        return TracedFunction(self, nest.map_structure(spec, args or self.input_signature or ()))
 
 
 def function(

@@ -39,9 +39,13 @@ class Packed:
         if not alternatives or not all(as_list(x) for x in alternatives):
             raise ValueError("There must be at least one tensor to batch.")
         if len({frozenset(x) if isinstance(x, dict) else None for x in alternatives}) > 1:
-            raise ValueError("The alternatives must all be lists, or all be dictionaries with the same keys.")
+            raise ValueError(
+                "The alternatives must all be lists or all be dictionaries, which must have the same keys."
+            )
         lists: Any = [[x if is_sparse(x) else convert(x) for x in as_list(one)] for one in alternatives]
         self.many, self.keep = many, convert(keep_input)
+        if self.keep.shape.ndims == 1 and not many:
+            raise ValueError(f"`keep_input` cannot be a vector without enqueue_many, but has shape {self.keep.shape}.")
         if self.keep.shape.ndims is None or self.keep.shape.ndims > int(many):
             raise ValueError(f"keep_input must be a scalar, or a vector with enqueue_many, not {self.keep.shape}")
         if len({tuple(map(is_sparse, one)) for one in lists}) > 1:
@@ -69,8 +73,11 @@ class Packed:
             return given
         if self.many and any(x.shape.ndims == 0 for one in self.lists for x in one):
             raise ValueError("With enqueue_many, every tensor needs a first axis.")
+        if unranked := [x for one in self.lists for x in one if x.shape.ndims is None]:
+            raise ValueError(f"Cannot infer Tensor's rank: {unranked[0]}. Give `shapes`, or call its set_shape.")
         columns = zip(*[[(x.shape[1:] if self.many else x.shape)._sizes for x in one] for one in self.lists])
-        return [shape_rules.as_shape(merge(*column)) for column in columns]
+        # TF: the first alternative's shape stands, so a size that only another knows can still be padded.
+        return [shape_rules.as_shape(column[0]) for column in columns if merge(*column) is not None]
 
     def enqueue(self, queue: Any, tensors: list[Tensor]) -> Any:
         add = queue.enqueue_many if self.many else queue.enqueue

@@ -65,7 +65,7 @@ def input_producer(
         rows = convert(input_tensor, name="input_tensor")
         shape = rows.shape[1:].merge_with(element_shape)
         if not shape.is_fully_defined():
-            raise ValueError(f"The rows have shape {shape}, so element_shape must give the sizes that are unknown.")
+            raise ValueError(f"The rows have shape {shape}, but need a fully defined shape. Give element_shape.")
         rows = limit_epochs(random_shuffle(rows, seed) if shuffle else rows, num_epochs)
         queue = FIFOQueue(capacity, [rows.dtype.base_dtype], [shape], shared_name=shared_name, name=name)
         add_queue_runner(QueueRunner(queue, [queue.enqueue_many([rows])], cancel_op=cancel_op))

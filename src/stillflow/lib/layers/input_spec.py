@@ -39,7 +39,7 @@ class InputSpec:
 def _objection(spec: InputSpec, x: Any) -> str | None:
     rank = x.shape.ndims
     if rank is None and (spec.ndim, spec.min_ndim, spec.max_ndim) != (None, None, None):
-        return "its rank is undefined, but the layer needs to know it"
+        return "its rank is undefined, but the layer requires a defined rank"
     if spec.ndim is not None and rank != spec.ndim:
         return f"expected ndim={spec.ndim}, found ndim={rank}"
     if spec.max_ndim is not None and rank > spec.max_ndim:
@@ -48,7 +48,9 @@ def _objection(spec: InputSpec, x: Any) -> str | None:
         return f"expected min_ndim={spec.min_ndim}, found ndim={rank}"
     if spec.dtype is not None and x.dtype.base_dtype.name != spec.dtype:
         return f"expected dtype={spec.dtype}, found dtype={x.dtype.name}"
-    for axis, size in [*spec.axes.items(), *enumerate(() if spec.shape is None else spec.shape)]:
+    if spec.shape is not None and not x.shape.is_compatible_with(spec.shape):
+        return f"expected shape={spec.shape}"
+    for axis, size in spec.axes.items():
         if rank is not None and not x.shape[axis].is_compatible_with(size):
             return f"expected axis {axis} to have size {size}"
     return None

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import inspect
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from stillflow.base import nest
@@ -42,14 +44,37 @@ def _collect(key: str, items: list[Any]) -> None:
         get_collection_ref(key).extend(item for item in dict.fromkeys(items) if item not in known)
 
 
+_style = types.SimpleNamespace(is_keras=False)
+
+
+@contextlib.contextmanager
+def keras_style_scope() -> Iterator[None]:
+    """Layers and cells that are made in the block own their variables, as Keras's do, and ignore variable scopes."""
+    before, _style.is_keras = _style.is_keras, True
+    try:
+        yield
+    finally:
+        _style.is_keras = before
+
+
+def set_keras_style() -> None:
+    """`keras_style_scope` from here on."""
+    _style.is_keras = True
+
+
 class Layer(base.Layer):
     """Its variables come from `tf.get_variable`, in the scope that the layer was first called in.
 
     Losses go to REGULARIZATION_LOSSES, and updates to UPDATE_OPS.
     """
 
+    _keras_style = False
+
     def __init__(self, trainable: bool = True, name: Any = None, dtype: Any = None, **kwargs: Any) -> None:
         scope, self._reuse = kwargs.pop("_scope", None), kwargs.pop("_reuse", None)
+        self._keras_style = _style.is_keras
+        if self._keras_style and (scope is not None or self._reuse is not None):
+            raise ValueError("A layer in Keras's style has no variable scope, so it takes neither a scope nor `reuse`.")
         super().__init__(trainable=trainable, name=name, dtype=dtype, **kwargs)
         self._use_resource_variables = False
         self._graph: Any = None
@@ -77,10 +102,10 @@ class Layer(base.Layer):
 
     def _members(self) -> list[Any]:
         """TF: unlike a Keras layer, this one does not count what its attributes hold as its own."""
-        return []
+        return super()._members() if self._keras_style else []
 
     def _name_scope(self) -> str:
-        return self._current_scope.original_name_scope
+        return self.name if self._keras_style else self._current_scope.original_name_scope
 
     def _set_scope(self, scope: Any = None) -> None:
         if self._scope is None:
@@ -113,6 +138,9 @@ class Layer(base.Layer):
         """The layer's variable of this name. One that existed already is not regularized a second time."""
         options = {"constraint": constraint, "partitioner": partitioner, "getter": get_variable}
         options |= {"synchronization": synchronization, "aggregation": aggregation, "trainable": trainable}
+        if self._keras_style:
+            options |= {"getter": None, "use_resource": use_resource}
+            return super().add_weight(name, shape, dtype, initializer, regularizer, **options)
         self._set_scope()
         with init_scope():
             everything, trained = map(get_collection_ref, (GraphKeys.GLOBAL_VARIABLES, GraphKeys.TRAINABLE_VARIABLES))
@@ -134,7 +162,12 @@ class Layer(base.Layer):
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if "_reusing_scope" not in vars(self):
             raise AttributeError(f"{type(self).__name__}.__init__ must call the __init__ of its base class.")
-        self._set_scope(kwargs.pop("scope", None))
+        scope = kwargs.pop("scope", None)
+        if self._keras_style:
+            if scope is not None:
+                raise ValueError(f"The layer {self.name} is in Keras's style, so it cannot be called in a scope.")
+            return super().__call__(inputs, *args, **kwargs)
+        self._set_scope(scope)
         self._graph = graph_of(nest.flatten(inputs))
         if self.built and self._reusing_scope is None:
             self._reusing_scope = variable_scope(self._scope, reuse=True, auxiliary_name_scope=False)

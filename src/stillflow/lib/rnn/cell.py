@@ -24,6 +24,9 @@ from stillflow.ops.reshaping import expand_dims, shape as shape_of
 from stillflow.state.partitions import PartitionedVariable
 from stillflow.state.variable_scopes import get_variable_scope, variable_scope
 
+KERNEL_NAME, BIAS_NAME = "kernel", "bias"
+"""Cells that were copied from TensorFlow's source import these."""
+
 
 class LSTMStateTuple(NamedTuple):
     """An LSTM's memory `c` and output `h`."""
@@ -132,6 +135,10 @@ class RNNCell(Layer):
     def build(self, _: Any) -> None:
         pass
 
+    def get_config(self) -> dict[str, Any]:
+        """TF: unlike other layers, a cell need not list its arguments."""
+        return super().get_config()
+
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
         """A state of zeros for this many sequences."""
         with zero_state_scope(self, batch_size):
@@ -142,11 +149,15 @@ class RNNCell(Layer):
         if inputs is not None:
             inputs = convert(inputs, name="inputs")
             given = constant_value(batch_size, partial=True) if is_tensor(batch_size) else batch_size
-            if (batch_size is not None and inputs.shape[0].value != given) or dtype not in (None, inputs.dtype):
-                raise ValueError(f"The batch size {given} or the dtype {dtype} is not that of {inputs!r}")
+            if batch_size is not None and inputs.shape[0].value != given:
+                raise ValueError(f"The batch size from input tensor is different from {given}: {inputs!r}")
+            if dtype not in (None, inputs.dtype):
+                raise ValueError(f"The dtype from input tensor is different from {dtype!r}: {inputs!r}")
             batch_size, dtype = inputs.shape[0].value or shape_of(inputs)[0], inputs.dtype
         if batch_size is None or dtype is None:
-            raise ValueError(f"An initial state needs a batch size and a dtype, but they are {batch_size} and {dtype}.")
+            raise ValueError(
+                f"Without inputs, batch_size and dtype cannot be None, but they are {batch_size} and {dtype}."
+            )
         return self.zero_state(batch_size, dtype)
 
 
@@ -181,5 +192,5 @@ def input_depth(input_shape: Any) -> int:
     """The size of the last axis, which a cell needs for its weights."""
     depth = as_shape(input_shape)[-1].value
     if depth is None:
-        raise ValueError(f"A cell must know the last size of its inputs, but their shape is {input_shape}.")
+        raise ValueError(f"A cell's input size must be statically known, but the shape is {input_shape}.")
     return depth

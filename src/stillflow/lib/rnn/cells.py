@@ -43,7 +43,7 @@ class StandardCell(SizedCell, LayerRNNCell):
 
     def _check_dtype(self) -> None:
         if self.dtype and not (dtypes.as_dtype(self.dtype).is_floating or dtypes.as_dtype(self.dtype).is_complex):
-            raise ValueError(f"An RNN cell works on floating point values, not {self.dtype}.")
+            raise ValueError(f"An RNN cell only supports floating point values, not {self.dtype}.")
 
     def _affine_weights(
         self,

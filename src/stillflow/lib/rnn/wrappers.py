@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from stillflow.base import nest
 from stillflow.base.shapes import TensorShape
@@ -12,6 +12,7 @@ from stillflow.flow.tensor_array import TensorArray
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import device, name_scope
 from stillflow.graph.static_values import constant_value
+from stillflow.lib.layers import identifiers
 from stillflow.lib.nn.dropout import dropout_v2
 from stillflow.lib.rnn.cell import LSTMStateTuple, RNNCell, assert_like_rnncell, zero_state_scope
 from stillflow.lib.rnn.early_releases import taking_old_arguments
@@ -23,13 +24,31 @@ from stillflow.ops.random import random_uniform
 from stillflow.state.variable_scopes import variable_scope
 
 
+class Dependency(NamedTuple):
+    """An object that is saved with another, and its name in a `tf.train.Checkpoint`."""
+
+    name: str
+    ref: Any
+
+
 class Wrapper(RNNCell):
     """A cell with the sizes and the state of the cell inside it."""
+
+    _settings: tuple[str, ...] = ()
 
     def __init__(self, cell: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         assert_like_rnncell("cell", cell)
         self._cell = self.cell = cell
+
+    @property
+    def _checkpoint_dependencies(self) -> list[Dependency]:
+        return [Dependency("cell", self._cell)]
+
+    def get_config(self) -> dict[str, Any]:
+        """Functions are given as they are. Before `from_config`, put a cell in the place of its description."""
+        settings = {key: getattr(self, f"_{key}") for key in self._settings}
+        return super().get_config() | {"cell": identifiers.described(self._cell)} | settings
 
     @property
     def state_size(self) -> Any:
@@ -80,6 +99,15 @@ def _drops(keep_prob: Any) -> bool:
 class DropoutWrapper(Wrapper):
     """Dropout on a cell's inputs, outputs and state. With `variational_recurrent`, one mask serves a whole run."""
 
+    _settings = (
+        "input_keep_prob",
+        "output_keep_prob",
+        "state_keep_prob",
+        "variational_recurrent",
+        "input_size",
+        "seed",
+    )
+
     def __init__(
         self,
         cell: Any,
@@ -114,6 +142,10 @@ class DropoutWrapper(Wrapper):
     @property
     def wrapped_cell(self) -> Any:
         return self._cell
+
+    def get_config(self) -> dict[str, Any]:
+        visitor = self._dropout_state_filter
+        return super().get_config() | ({} if visitor is spare_memory else {"dropout_state_filter_visitor": visitor})
 
     def _gen_seed(self, salt_prefix: str, index: int) -> int | None:
         if self._seed is None:
@@ -162,7 +194,7 @@ class ResidualWrapper(Wrapper):
 
     def __init__(self, cell: Any, residual_fn: Any = None, **kwargs: Any) -> None:
         super().__init__(cell, **kwargs)
-        self._residual_fn = residual_fn
+        self._residual_fn, self._settings = residual_fn, ("residual_fn",) * (residual_fn is not None)
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
         outputs, state = self._cell(inputs, state, scope=scope)
@@ -174,6 +206,8 @@ class ResidualWrapper(Wrapper):
 
 class DeviceWrapper(Wrapper):
     """Puts a cell's ops on a device."""
+
+    _settings = ("device",)
 
     def __init__(self, cell: Any, device: Any, **kwargs: Any) -> None:
         super().__init__(cell, **kwargs)
@@ -211,6 +245,10 @@ class MultiRNNCell(RNNCell):
     def output_size(self) -> Any:
         return self._cells[-1].output_size
 
+    @property
+    def _checkpoint_dependencies(self) -> list[Dependency]:
+        return [Dependency(f"cell-{place}", cell) for place, cell in enumerate(self._cells)]
+
     def _members(self) -> list[Any]:
         return list(self._cells)
 
@@ -226,7 +264,7 @@ class MultiRNNCell(RNNCell):
     def call(self, inputs: Any, state: Any) -> Any:
         if self._state_is_tuple and not nest.is_sequence(state):
             raise ValueError(
-                f"The state must be a tuple with an item for each of {len(self._cells)} cells, not {state!r}"
+                f"Expected state to be a tuple with an item for each of {len(self._cells)} cells, not {state!r}"
             )
         states, start = [], 0
         for i, cell in enumerate(self._cells):

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from stillflow import proto
+from stillflow.graph.defaults import get_default_graph
 from stillflow.lib.layers.base import Layer
-from stillflow.lib.rnn.wrappers import MultiRNNCell
 from stillflow.lib.train.optimizer import Optimizer
 from stillflow.state.templates import Template
 from stillflow.state.variables import Variable
 
-_VALUE = "VARIABLE_VALUE"
+VALUE = "VARIABLE_VALUE"
 
 
 class Trackable:
@@ -47,8 +47,7 @@ def _candidates(owner: Any, graph: Any) -> Iterator[tuple[Any, Any]]:
         yield from ((name, x) for name, x in named.items() if not any(name.startswith(f"{other}/") for other in named))
     elif not isinstance(owner, Variable):
         yield from getattr(owner, "_checkpoint_children", dict)().items()
-        if isinstance(owner, MultiRNNCell):
-            yield from ((f"cell-{place}", cell) for place, cell in enumerate(owner._cells))
+        yield from getattr(owner, "_checkpoint_dependencies", ())
         yield from vars(owner).get("_weights_by_name", {}).items()
         internal = ("_weights", "_slots", "_hyper", "_compile_metrics", "_compile_weighted_metrics") * hasattr(
             owner, "_checkpoint_children"
@@ -111,8 +110,8 @@ class ObjectGraph:
             self._paths.append(path)
             node = self.message.nodes.add()
             if isinstance(item, Variable):
-                key = f"{path}/.ATTRIBUTES/{_VALUE}"
-                node.attributes.add(name=_VALUE, full_name=item.op.name, checkpoint_key=key)
+                key = f"{path}/.ATTRIBUTES/{VALUE}"
+                node.attributes.add(name=VALUE, full_name=item.op.name, checkpoint_key=key)
                 self.variables[key] = item
         return self._numbers[id(item)]
 
@@ -135,9 +134,15 @@ class ObjectGraph:
             attribute.checkpoint_key: self.objects[ours]
             for ours, theirs in pairs.items()
             for attribute in stored.nodes[theirs].attributes
-            if attribute.name == _VALUE and isinstance(self.objects[ours], Variable)
+            if attribute.name == VALUE and isinstance(self.objects[ours], Variable)
         }
 
 
 def stored_keys(stored: Any) -> list[str]:
     return [x.checkpoint_key for node in stored.nodes for x in node.attributes if not x.optional_restore]
+
+
+def gather_initializers(root_trackable: Any) -> list[Any]:
+    """The initializers of the variables that the object reaches."""
+    variables = ObjectGraph(root_trackable, get_default_graph()).variables.values()
+    return [variable.initializer for variable in variables if variable.initializer is not None]

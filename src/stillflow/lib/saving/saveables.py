@@ -104,6 +104,9 @@ def op_list_to_dict(op_list: Iterable[Any], convert_variable_to_tensor: bool = T
             named[item.name] = item
         elif hasattr(item, "_saveables"):
             named.update({saveable.name: saveable for saveable in item._saveables()})
+        elif hasattr(item, "_gather_saveables_for_checkpoint"):
+            for part in item._gather_saveables_for_checkpoint().values():
+                named.update(op_list_to_dict([part() if callable(part) else part]))
         else:
             state = _as_state(item)
             name = (state.op.inputs[0] if state.op.type == "ReadVariableOp" else state).op.name
@@ -133,6 +136,10 @@ def saveable_objects_for_op(op: Any, name: str) -> list[SaveableObject]:
         return [op]
     if hasattr(op, "_saveables"):
         return op._saveables(name)
+    if hasattr(op, "_gather_saveables_for_checkpoint"):
+        parts = op._gather_saveables_for_checkpoint().items()
+        named = {name if key == "VARIABLE_VALUE" else f"{name}_{key}": part for key, part in parts}
+        return [y for key, x in named.items() for y in saveable_objects_for_op(x(key) if callable(x) else x, key)]
     if not isinstance(op, list | tuple | PartitionedVariable):
         return [_of_variable(op, "", name)]
     if not all(isinstance(part, Variable) and part._save_slice_info for part in op):

@@ -19,6 +19,7 @@ from stillflow.graph.keys import GraphKeys, prepend_name_scope, register_proto_f
 from stillflow.lib.saving import meta_graphs, restore_needs, saveables
 from stillflow.lib.saving.builders import V2, BulkSaverBuilder
 from stillflow.session.session import Session, SessionInterface
+from stillflow.state.partitions import PartitionedVariable
 
 SAVE_WATCHERS: list[Callable[[Saver, Any], None]] = []
 """Each is called as `watcher(saver, session)` after a checkpoint has been written."""
@@ -81,6 +82,7 @@ class Saver:
                     raise ValueError("No variables to save")
                 self._is_empty = True
                 return
+            _name_partitioned_variables()
             self._builder = self._builder or BulkSaverBuilder(self._write_version)
             keeping = self._max_to_keep, self._keep_checkpoint_every_n_hours
             self.saver_def = self._builder.build(
@@ -157,7 +159,7 @@ class Saver:
             step = int(global_step if isinstance(global_step, numbers.Integral) else sess.run(global_step))
             path += f"-{step:08d}" if self._pad_step_number else f"-{step}"
         elif os.path.basename(path) == latest_filename and not self._sharded:
-            raise ValueError(f"The checkpoint {path!r} would have the name of the state file. Save it under another.")
+            raise ValueError(f"The checkpoint {path!r} collides with the state file. Save it under another name.")
         written = None if self._is_empty else self._write(sess, path)
         too_large = None
         if write_meta_graph:  # before the state file names the checkpoint
@@ -238,6 +240,14 @@ class Saver:
         """The default graph as a MetaGraphDef that names this saver."""
         options = export_scope, clear_devices, clear_extraneous_savers, strip_default_attrs
         return export_meta_graph(filename, None, None, self.saver_def, collection_list, as_text, None, *options)
+
+
+def _name_partitioned_variables() -> None:
+    """A meta graph stores a partitioned variable in a collection as the tensor of its name, so that must exist."""
+    graph = get_default_graph()
+    for item in [item for key in graph.get_all_collection_keys() for item in graph.get_collection(key)]:
+        if isinstance(item, PartitionedVariable) and item.name not in graph._nodes:
+            item.as_tensor()
 
 
 def _renamed(saver_def: Any, rename: Callable[[str, str], str], scope: str) -> Any:

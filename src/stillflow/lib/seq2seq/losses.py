@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 import re
 from collections.abc import Sequence
@@ -30,6 +31,21 @@ def _by_keywords(function: Any) -> Any:
     if holds_labels == [True, False] or releases.before((1, 2), "labels come first"):
         return lambda labels, logits: function(labels, logits)
     return function
+
+
+@dataclasses.dataclass(eq=False)
+class SequenceLoss:
+    """`sequence_loss` as a loss for Keras, whose sample weights are the weights of the steps."""
+
+    average_across_timesteps: bool = False
+    average_across_batch: bool = False
+    sum_over_timesteps: bool = True
+    sum_over_batch: bool = True
+    softmax_loss_function: Any = None
+    name: str | None = None
+
+    def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Any = None) -> Tensor:
+        return sequence_loss(y_pred, y_true, sample_weight, **vars(self))
 
 
 def sequence_loss(

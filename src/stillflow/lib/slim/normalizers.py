@@ -17,6 +17,7 @@ from stillflow.lib.layers.modes import by_mode, known_mode
 from stillflow.lib.layers.normalization import ONES, BatchNormalization
 from stillflow.lib.nn import moments
 from stillflow.lib.slim.arg_scopes import add_arg_scope
+from stillflow.lib.slim.outputs import check_format
 from stillflow.lib.slim.weighted import collect_variable, finished, layer_scope, own_variable
 from stillflow.lib.train.moving_averages import assign_moving_average
 from stillflow.ops.identity import identity
@@ -38,10 +39,9 @@ def _parameter(given: dict[str, Any], name: str, shape: Any, dtype: Any, **optio
 
 def _channels(x: Tensor, data_format: str, scope: Any) -> tuple[int, int]:
     """The axis and its size."""
-    if data_format not in ("NHWC", "NCHW"):
-        raise ValueError(f"data_format has to be either NCHW or NHWC, not {data_format!r}.")
+    check_format(data_format)
     if not x.shape.ndims or x.shape[axis := 1 if data_format == "NCHW" else x.shape.ndims - 1].value is None:
-        raise ValueError(f"The layer {scope.name} must know its input's channels, but the shape is {x.shape}.")
+        raise ValueError(f"The input of {scope.name} has undefined rank or channels: its shape is {x.shape}.")
     return axis, x.shape[axis].value
 
 
@@ -214,11 +214,12 @@ def layer_norm(
     with variable_scope(scope, "LayerNorm", [inputs], reuse=reuse) as own:
         x = convert(inputs)
         rank, sizes = x.shape.ndims, x.shape[begin_params_axis:]
-        if rank is None or max(begin_norm_axis, begin_params_axis) >= rank or not sizes.is_fully_defined():
-            raise ValueError(
-                f"The layer {own.name} has begin_norm_axis={begin_norm_axis}, and needs known sizes from axis "
-                f"{begin_params_axis} on, but its input has shape {x.shape}."
-            )
+        if rank is None:
+            raise ValueError(f"The input of {own.name} has undefined rank.")
+        if max(begin_norm_axis, begin_params_axis) >= rank:
+            raise ValueError(f"The axes {begin_norm_axis} and {begin_params_axis} must be < rank(inputs), {rank}.")
+        if not sizes.is_fully_defined():
+            raise ValueError(f"The input of {own.name} is not fully defined from axis {begin_params_axis}: {x.shape}")
         beta, gamma = (_parameter(given, name, sizes, x.dtype.base_dtype) for name in ("beta", "gamma"))
         mean, variance = moments.moments(x, list(range(begin_norm_axis % rank, rank)), keep_dims=True)
         y = moments.batch_normalization(x, mean, variance, beta, gamma, 1e-3 if x.dtype.size == 2 else 1e-12)

@@ -94,3 +94,9 @@ def n_positive_integers(n: int, value: Any) -> tuple[int, ...]:
 
 def two_element_tuple(int_or_tuple: Any) -> tuple[int, ...]:
     return normalize_tuple(int_or_tuple, 2, "size")
+
+
+def check_format(data_format: Any, rank: int = 2) -> None:
+    first, last = f"NC{'DHW'[-rank:]}", f"N{'DHW'[-rank:]}C"
+    if data_format not in (first, last):
+        raise ValueError(f"data_format has to be either {first} or {last}, not {data_format!r}.")

@@ -16,12 +16,14 @@ from stillflow.lib.layers import core
 from stillflow.lib.nn import pooling
 from stillflow.lib.nn.window_arguments import checked_format
 from stillflow.lib.slim.arg_scopes import add_arg_scope
-from stillflow.lib.slim.outputs import collect_named_outputs, last_dimension, n_positive_integers
+from stillflow.lib.slim.outputs import check_format, collect_named_outputs, last_dimension, n_positive_integers
 from stillflow.ops.casts import cast
 from stillflow.ops.identity import stop_gradient
 from stillflow.ops.indicators import one_hot
-from stillflow.ops.reductions import reduce_max, reduce_sum
+from stillflow.ops.joining import concat
+from stillflow.ops.reductions import reduce_max, reduce_prod, reduce_sum
 from stillflow.ops.reshaping import reshape, shape as shape_of, transpose
+from stillflow.ops.sparse_rearranging import sparse_reshape
 from stillflow.state.variable_scopes import variable_scope
 
 
@@ -37,7 +39,8 @@ def _pooling(kind: str, rank: int, default_format: str) -> Any:
     ) -> Tensor:
         with name_scope(scope, f"{kind.title()}Pool{rank}D", [inputs]) as own:
             window = n_positive_integers(rank, kernel_size), n_positive_integers(rank, stride), padding.upper()
-            y = getattr(pooling, f"{kind}_pool{'3d' * (rank == 3)}")(inputs, *window, checked_format(data_format, rank))
+            check_format(data_format, rank)
+            y = getattr(pooling, f"{kind}_pool{'3d' * (rank == 3)}")(inputs, *window, data_format)
             return collect_named_outputs(outputs_collections, own, y)
 
     return published(add_arg_scope(function), f"slim_{kind}_pool{rank}d", f"A layer of {kind} pooling.")
@@ -92,6 +95,30 @@ def flatten(inputs: Any, outputs_collections: Any = None, scope: Any = None) -> 
         return collect_named_outputs(outputs_collections, own, core.flatten(convert(inputs)))
 
 
+def inner_flatten(inputs: Any, new_rank: int, output_collections: Any = None, scope: Any = None) -> Any:
+    """A dense or sparse tensor with its axes from `new_rank - 1` on joined into one."""
+    with name_scope(scope, "InnerFlatten", [inputs, new_rank]) as own:
+        is_sparse = isinstance(inputs, SparseTensor)
+        x: Any = inputs if is_sparse else convert(inputs)
+        kept = new_rank - 1
+        if x.shape.ndims is not None and x.shape.ndims < new_rank:
+            raise ValueError(f"inputs has rank less than new_rank: its shape is {x.shape}, and new_rank is {new_rank}.")
+        sizes = x.dense_shape if is_sparse else shape_of(x)
+        sizes = concat([sizes[:kept], [reduce_prod(sizes[kept:])]], 0)
+        y: Any = sparse_reshape(x, sizes) if is_sparse else reshape(x, sizes)
+        if not is_sparse:
+            y.set_shape(x.shape[:kept].concatenate([x.shape[kept:].num_elements()]))
+        return collect_named_outputs(output_collections, own, y)
+
+
+def poincare_normalize(x: Any, axis: Any = 1, epsilon: float = 1e-5, name: str | None = None) -> Tensor:
+    """Scale down the vectors along `axis` that are longer than `1 - epsilon`."""
+    with name_scope(name, "poincare_normalize", [x]) as own:
+        x = convert(x, name="x")
+        factor = (1.0 - epsilon) * raw.Rsqrt(reduce_sum(raw.Square(x), axis, True))
+        return raw.Mul(x, raw.Minimum(factor, 1.0), name=own)
+
+
 @add_arg_scope
 def softmax(logits: Any, scope: Any = None) -> Tensor:
     """Along the last axis."""
@@ -108,7 +135,7 @@ def maxout(inputs: Any, num_units: int, axis: int = -1, scope: Any = None) -> Te
         x = convert(inputs)
         sizes = x.shape.as_list()
         if (features := sizes[axis]) % num_units:
-            raise ValueError(f"The {features} features are not a multiple of num_units, {num_units}.")
+            raise ValueError(f"The number of features, {features}, is not a multiple of num_units, {num_units}.")
         sizes[axis] = num_units
         sizes = [shape_of(x)[i] if size is None else size for i, size in enumerate(sizes)]
         return reduce_max(reshape(x, [*sizes, features // num_units]), -1)

@@ -21,16 +21,21 @@ from stillflow.ops.reductions import reduce_sum
 Regularizer = Callable[..., Tensor | None]
 
 
+def _check_floating(dtype: Any) -> None:
+    if not dtype.is_floating:
+        raise TypeError(f"Cannot create initializer for non-floating point type {dtype.name}.")
+
+
 def variance_scaling_initializer(
     factor: float = 2.0, mode: str = "FAN_IN", uniform: bool = False, seed: Any = None, dtype: Any = dtypes.float32
 ) -> Callable[..., Tensor]:
     """Numbers whose variance is about `factor` over the number of inputs, of outputs, or their mean."""
-    if not dtype.is_floating or mode not in ("FAN_IN", "FAN_OUT", "FAN_AVG"):
-        raise TypeError(f"Needs a floating point type and FAN_IN, FAN_OUT or FAN_AVG, not {dtype.name} and {mode!r}.")
+    _check_floating(dtype)
+    if mode not in ("FAN_IN", "FAN_OUT", "FAN_AVG"):
+        raise TypeError(f"mode must be FAN_IN, FAN_OUT or FAN_AVG, not {mode!r}.")
 
     def _initializer(shape: Sequence[Any], dtype: Any = dtype, partition_info: Any = None) -> Tensor:
-        if not dtype.is_floating:
-            raise TypeError(f"Cannot initialize a variable of type {dtype.name} with random fractions.")
+        _check_floating(dtype)
         sizes = [int(size) for size in shape] or [1]
         inputs, outputs = (math.prod(sizes[:-2]) * size for size in (sizes * 2)[-2:])
         fan = {"FAN_IN": inputs, "FAN_OUT": outputs, "FAN_AVG": (inputs + outputs) / 2}[mode]

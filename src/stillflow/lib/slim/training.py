@@ -16,6 +16,7 @@ from stillflow.graph.keys import GraphKeys
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.summaries.makers import histogram, scalar
 from stillflow.lib.train import adam, clipping, global_step as steps, optimizers
+from stillflow.lib.train.moving_averages import assign_moving_average
 from stillflow.lib.train.optimizer import Optimizer
 from stillflow.ops.casts import cast
 from stillflow.ops.random import truncated_normal
@@ -54,6 +55,37 @@ def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: Any) -> list[tu
 
 def clip_gradient_norms_fn(max_norm: Any) -> Callable[[Pairs], list[tuple[Any, Any]]]:
     return functools.partial(clip_gradient_norms, max_norm=max_norm)
+
+
+def adaptive_clipping_fn(
+    std_factor: float = 2.0,
+    decay: Any = 0.95,
+    static_max_norm: Any = None,
+    global_step: Any = None,
+    report_summary: bool = False,
+    epsilon: float = 1e-8,
+    name: str | None = None,
+) -> Callable[[Pairs], list[tuple[Any, Any]]]:
+    """Brings the gradients' global norm back to its moving mean when its logarithm is `std_factor` deviations above."""
+
+    def clip(grads_and_vars: Pairs) -> list[tuple[Any, Any]]:
+        pairs = list(grads_and_vars)
+        norm = clipping.global_norm([gradient for gradient, _ in pairs])
+        with variable_scope(name, "AdaptiveMaxNorm", [norm]):
+            size, count = raw.Log(norm + epsilon), None if global_step is None else cast(global_step, norm.dtype)
+            rate = decay if count is None else raw.Minimum(decay, count / (count + 1))
+            mean, square = (
+                assign_moving_average(get_variable(key, (), x.dtype, Constant(0), trainable=False), x, rate, False)
+                for key, x in (("mean", size), ("sq_mean", raw.Square(size)))
+            )
+            limit = raw.Exp(mean + std_factor * raw.Sqrt(raw.Maximum(square - raw.Square(mean), epsilon)))
+        if report_summary:
+            scalar("global_norm/adaptive_max_gradient_norm", limit)
+        factor = raw.Select(norm < limit, raw.OnesLike(norm), raw.Exp(mean) / norm)
+        factor = factor if static_max_norm is None else raw.Minimum(static_max_norm / norm, factor)
+        return [(_changed(gradient, lambda x: x * factor), variable) for gradient, variable in pairs]
+
+    return clip
 
 
 def _multiplied(pairs: Pairs, multipliers: dict[Any, Any], name_of: Callable[[Any], str]) -> list[tuple[Any, Any]]:
@@ -188,6 +220,8 @@ def optimize_loss(
 ) -> Tensor:
     """The loss, as a tensor whose evaluation takes a training step. A float `clip_gradients` is a global norm."""
     loss, global_step = convert(loss), steps.get_global_step() if global_step is None else global_step
+    if global_step is not None:
+        steps.assert_global_step(global_step)
     summaries = ["loss", "learning_rate", "global_gradient_norm"] if summaries is None else summaries
     if loss.shape.ndims or not set(summaries) <= set(OPTIMIZER_SUMMARIES):
         raise ValueError(f"Needs a scalar loss and summaries among {OPTIMIZER_SUMMARIES}, not {loss} and {summaries}.")
@@ -197,7 +231,7 @@ def optimize_loss(
         loss, rate = _after_updates(loss, update_ops), _learning_rate(learning_rate)
         if rate is not None and learning_rate_decay_fn is not None:
             if global_step is None:
-                raise ValueError("learning_rate_decay_fn needs a global step.")
+                raise ValueError("A global_step is required for learning_rate_decay_fn, and the graph has none.")
             rate = learning_rate_decay_fn(rate, global_step)
             if "learning_rate" in summaries:
                 scalar("learning_rate", rate)

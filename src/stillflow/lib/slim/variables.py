@@ -9,9 +9,19 @@ from typing import Any
 
 from stillflow.base import dtypes
 from stillflow.base.device_spec import DeviceSpec
-from stillflow.graph.defaults import add_to_collection, get_collection, get_default_graph
+from stillflow.flow.conds import assert_that
+from stillflow.graph.building import raw
+from stillflow.graph.defaults import (
+    add_to_collection,
+    control_dependencies,
+    get_collection,
+    get_default_graph,
+    name_scope,
+)
 from stillflow.graph.keys import GraphKeys
 from stillflow.lib.slim.arg_scopes import add_arg_scope
+from stillflow.ops.constants import zeros
+from stillflow.state.assignments import assign, is_variable_initialized
 from stillflow.state.variable_scopes import VariableScope, get_variable, get_variable_scope
 from stillflow.state.variables import Variable, VariableAggregation, VariableSynchronization
 
@@ -72,6 +82,14 @@ def local_variable(initial_value: Any, validate_shape: bool = True, name: Any = 
 
 def global_variable(initial_value: Any, validate_shape: bool = True, name: Any = None, use_resource: Any = None) -> Any:
     return Variable(initial_value, trainable=False, validate_shape=validate_shape, name=name, use_resource=use_resource)
+
+
+def zero_initializer(ref: Any, use_locking: bool = True, name: str | None = "zero_initializer") -> Any:
+    """The variable, filled with zeros. It is an error if it has a value. `use_locking` has no effect."""
+    with name_scope(name, "zero_initializer", [ref]):
+        is_new = raw.LogicalNot(is_variable_initialized(ref))
+        with control_dependencies([assert_that(is_new, [f"The input is already initialized: {ref.name}"])]):
+            return raw.Identity(assign(ref, zeros(ref.shape, ref.dtype.base_dtype)))
 
 
 def add_model_variable(var: Any) -> None:

@@ -150,7 +150,9 @@ def convolution(
         is_early = conv_dims == 2 and rank in (3, 5) and releases.before((1, 9), "conv2d takes any rank")
         if not is_early and rank not in ((conv_dims + 2,) if conv_dims else (3, 4, 5)):
             wanted = conv_dims + 2 if conv_dims else "3, 4 or 5"
-            raise ValueError(f"The layer {options['name']} needs an input of rank {wanted}, but has shape {x.shape}.")
+            raise ValueError(
+                f"Convolution expects input with rank {wanted}, got {rank}: {x.shape} in {options['name']}"
+            )
         kind = getattr(convolutional, f"Conv{len(x.shape) - 2}D")
         return kind(num_outputs, kernel_size, stride, padding, layout, rate, **options)
 
@@ -192,6 +194,7 @@ def _transposed(rank: int, default_format: str) -> Any:
         scope: Any = None,
     ) -> Tensor:
         given, kind = dict(locals()), getattr(convolutional, f"Conv{rank}DTranspose")
+        outputs.check_format(data_format, rank)
         window = num_outputs, kernel_size, stride, padding, _layout(data_format)
         return _through_layer(given, f"Conv{rank}d_transpose", lambda _, **options: kind(*window, **options))
 

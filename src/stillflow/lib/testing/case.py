@@ -90,17 +90,14 @@ class TestCase(ArrayAssertions):
 
     def setUp(self) -> None:
         super().setUp()
-        self._skip_if_taken_for_a_test()
+        if self._testMethodName == "test_session":
+            self.skipTest("Not a test.")
         self._close_cached_session()
         random.seed(DEFAULT_GRAPH_SEED)
         np.random.seed(DEFAULT_GRAPH_SEED)
         stacks.graphs.items[:] = [graph for graph in stacks.graphs.items[-1:] if graph.is_eager]
         reset_default_graph()
         get_default_graph().seed = DEFAULT_GRAPH_SEED
-
-    def _skip_if_taken_for_a_test(self) -> None:
-        if self._testMethodName == "test_session":
-            self.skipTest("Not a test.")
 
     def _close_cached_session(self) -> None:
         if self._cached:
@@ -117,7 +114,7 @@ class TestCase(ArrayAssertions):
         self, graph: Any = None, config: Any = None, use_gpu: bool = False, force_gpu: bool = False
     ) -> Iterator[Session]:
         """A new session, which is the default until it closes. Ops go on the CPU unless a GPU is asked for."""
-        if graph is None and executing_eagerly():
+        if executing_eagerly():
             yield self._eager_stand_in()
             return
         with _new_session(graph, config, force_gpu) as session, _as_default(session, use_gpu, force_gpu):
@@ -143,7 +140,7 @@ class TestCase(ArrayAssertions):
         self, graph: Any = None, config: Any = None, use_gpu: bool = False, force_gpu: bool = False
     ) -> Any:
         """Like `session`, but the same one for the whole test."""
-        if graph is None and executing_eagerly():
+        if executing_eagerly():
             return contextlib.nullcontext(self._eager_stand_in())
         return _as_default(self._kept_session((graph, config, force_gpu), True), use_gpu, force_gpu)
 
@@ -151,7 +148,6 @@ class TestCase(ArrayAssertions):
         self, graph: Any = None, config: Any = None, use_gpu: bool = False, force_gpu: bool = False
     ) -> Any:
         """The cached session, or a new one if a graph is given."""
-        self._skip_if_taken_for_a_test()
         if graph is not None or executing_eagerly():
             return self.session(graph, config, use_gpu, force_gpu)
         return _as_default(self._kept_session((None, config, force_gpu), False), use_gpu, force_gpu)

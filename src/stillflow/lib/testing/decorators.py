@@ -28,7 +28,7 @@ def run_deprecated_v1(func: Any = None) -> Any:
     if func is None or isinstance(func, type):
         return run_deprecated_v1 if func is None else _on_each_test(func, run_deprecated_v1)
 
-    @functools.wraps(func)
+    @functools.wraps(func, updated=())  # TF: marks such as that of `disable_control_flow_v2` are lost
     def in_graph(*args: Any, **kwargs: Any) -> Any:
         with graph_mode() if executing_eagerly() else contextlib.nullcontext():
             return func(*args, **kwargs)

@@ -27,8 +27,10 @@ def assert_global_step(global_step_tensor: Any) -> None:
     step = global_step_tensor
     if not isinstance(step, Variable | Tensor):
         raise TypeError(f"The global step must be a variable or a tensor, not {step!r}.")
-    if not step.dtype.base_dtype.is_integer or (step.shape.is_fully_defined() and step.shape.ndims):
-        raise TypeError(f"The global step must be an integer scalar, not {step!r}.")
+    if not step.dtype.base_dtype.is_integer:
+        raise TypeError(f"The global step does not have integer type: {step!r}")
+    if step.shape.is_fully_defined() and step.shape.ndims:
+        raise TypeError(f"The global step is not scalar: {step!r}")
 
 
 def get_global_step(graph: Graph | None = None) -> Any:

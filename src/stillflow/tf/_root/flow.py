@@ -8,6 +8,7 @@ from stillflow.flow.loops import while_loop
 from stillflow.flow.tapes import GradientTape
 from stillflow.flow.tensor_array import TensorArray
 from stillflow.lib.eager.functions import function, py_function
+from stillflow.lib.eager.traced import wrap_function
 from stillflow.lib.internals import (
     control_flow_v2_enabled,
     disable_control_flow_v2,

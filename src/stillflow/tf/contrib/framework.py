@@ -49,6 +49,7 @@ from stillflow.lib.slim.variables import (
     local_variable,
     model_variable,
     variable,
+    zero_initializer,
 )
 from stillflow.lib.train.global_step import (
     assert_global_step,
@@ -57,3 +58,9 @@ from stillflow.lib.train.global_step import (
     get_or_create_global_step,
 )
 from stillflow.ops.sorting import argsort, sort
+from stillflow.state.orthogonal_kernels import (
+    ConvolutionDeltaOrthogonal as convolutional_delta_orthogonal,
+    ConvolutionOrthogonal1D as convolutional_orthogonal_1d,
+    ConvolutionOrthogonal2D as convolutional_orthogonal_2d,
+    ConvolutionOrthogonal3D as convolutional_orthogonal_3d,
+)

@@ -16,7 +16,9 @@ from stillflow.lib.columns.contrib_columns import (
 from stillflow.lib.columns.dense import bucketized_column
 from stillflow.lib.columns.layers import make_parse_example_spec as create_feature_spec_for_parsing
 from stillflow.lib.nn.embeddings import safe_embedding_lookup_sparse
+from stillflow.lib.slim.divisive import GDN, gdn
 from stillflow.lib.slim.encoders import bow_encoder, embed_sequence, embedding_lookup_unique
+from stillflow.lib.slim.legacy import legacy_fully_connected, legacy_linear, legacy_relu
 from stillflow.lib.slim.normalizers import batch_norm, group_norm, instance_norm, layer_norm
 from stillflow.lib.slim.plain import (
     avg_pool2d,

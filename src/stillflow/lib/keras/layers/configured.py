@@ -47,6 +47,7 @@ class Configured(Layer):
     rank: int = 0
     """The number of spatial axes, for a layer that has them."""
     input_rank: int | None = None
+    _may_be_none: tuple[str, ...] = ("output_padding",)
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("stillflow.lib.keras."):
@@ -70,7 +71,7 @@ class Configured(Layer):
             return getattr(identifiers, role)(value)
         if key == "data_format":
             return arguments.normalize_data_format(value or ("channels_last" if self.rank == 1 else None))
-        if key in _TUPLES and value is not None:
+        if key in _TUPLES and (value is not None or key not in self._may_be_none):
             return arguments.normalize_tuple(value, self.rank, key)
         return int(value) if key in ("units", "filters") and value is not None else value
 

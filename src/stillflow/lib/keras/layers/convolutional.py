@@ -43,7 +43,9 @@ class Windowed(Configured):
     def _channels(self, input_shape: Any) -> int:
         axis = 1 if self.data_format == "channels_first" else -1
         if (channels := as_shape(input_shape)[axis].value) is None:
-            raise ValueError(f"The layer {self.name} must know its input's channels, but the shape is {input_shape}.")
+            raise ValueError(
+                f"{self.name}: The channel dimension of the inputs should be defined. Found `None` in {input_shape}."
+            )
         self.input_spec = InputSpec(ndim=self.rank + 2, axes={axis: channels})
         return channels
 

@@ -12,6 +12,7 @@ from stillflow.lib.nn import pooling
 
 
 class Pooling(Configured):
+    _may_be_none = ("strides",)
     rank, kind = 2, "max"
 
     def __init__(
