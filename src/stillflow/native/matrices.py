@@ -49,8 +49,12 @@ class Shape(NamedTuple):
         return fits and min(self[1:4]) >= 4 and work > 4096 and (work <= 2**29 or self.m <= _BAND or self.is_cut)
 
 
-@functools.lru_cache(256)
 def _job(shape: Shape, cores: int) -> np.ndarray:
+    """Small jobs are kept: sentences of a hundred lengths each meet some dozens of shapes."""
+    return (_kept_job if shape.batch * max(shape.k, 64) <= 2**13 else _new_job)(shape, cores)
+
+
+def _new_job(shape: Shape, cores: int) -> np.ndarray:
     (batch, m, k, n, flip_a, flip_b, span, is_cut), tables = shape, Tables()
     threads, layers = shape.threads(cores), shape.layers(cores)
     wanted, (a_step, k_step) = 1 if threads == 1 else -(-4 * threads // (batch * layers)), (1, m) if flip_a else (k, 1)
@@ -84,6 +88,9 @@ def _job(shape: Shape, cores: int) -> np.ndarray:
     copying = (_COPIED_BAND, 0, k_step, tables.add(np.concatenate(sources)), k) if copies else (0, 0, 0, 0, 0)
     most = max(item.width for item in items)
     return tables.job(Header(len(items), threads, 1, 0, 0, a_step, n, *b_steps, *copying, most), items)
+
+
+_kept_job = functools.lru_cache(2048)(_new_job)
 
 
 def _library(xp: Backend, shape: Shape, *operands: Array) -> Any:
