@@ -158,8 +158,15 @@ def describe(dims: Dims) -> str:
     return "(" + ", ".join("?" if size is None else str(size) for size in dims) + (",)" if len(dims) == 1 else ")")
 
 
+def bracketed(dims: Dims) -> str:
+    """A shape as the errors of a run show it: `[2,?]`."""
+    return "?" if dims is None else "[" + ",".join("?" if size is None else str(size) for size in dims) + "]"
+
+
 class TensorShape:
     """What is known of a tensor's shape before the graph runs."""
+
+    _v2_behavior = False  # libraries ask whether indexing gives an int rather than a Dimension
 
     def __init__(self, dims: Any) -> None:
         self._sizes = as_dims(dims)

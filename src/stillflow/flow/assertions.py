@@ -27,14 +27,25 @@ from stillflow.ops.reductions import reduce_all
 from stillflow.ops.reshaping import rank, reshape, shape
 
 
+def _unless_eager(check: Operation) -> Any:
+    """Under eager execution a check has been made by now, and there is no op to wait for."""
+    return None if get_default_graph().is_eager else check
+
+
 def _holds_everywhere(condition: Tensor, operands: Sequence[Tensor], data: Sequence[Any], summarize: Any) -> Operation:
     """An assertion, unless constant operands are already seen to fail it."""
+
+    def shown(item: Any) -> str:
+        value = constant_value(item) if isinstance(item, Tensor) else None
+        if value is None or not np.ndim(value):
+            return str(item if value is None else value)
+        limit = 3 if summarize is None else value.size if summarize < 0 else summarize
+        return str(value.reshape(-1)[:limit]) + f" and {value.size - limit} more" * (value.size > limit)
+
     known = all(constant_value(x) is not None for x in operands)
     if known and (holds := fold(condition)) is not None and not holds:
-        values = [constant_value(x) if isinstance(x, Tensor) else x for x in data]
-        shown = [x if value is None else value for x, value in zip(data, values)]
-        raise errors.InvalidArgumentError(None, None, "\n".join(map(str, shown)))  # type: ignore[arg-type]
-    return assert_that(condition, data, summarize)
+        raise errors.InvalidArgumentError(None, None, "\n".join(map(shown, data)))  # type: ignore[arg-type]
+    return _unless_eager(assert_that(condition, data, summarize))
 
 
 def _comparison(public_name: str, op_type: str, sign: str, scope: str | None = None) -> Callable[..., Operation]:
@@ -43,7 +54,7 @@ def _comparison(public_name: str, op_type: str, sign: str, scope: str | None = N
     ) -> Operation:
         with name_scope(name, scope or public_name, [x, y, data]):
             if op_type == "Equal" and x is y:
-                return raw.NoOp()
+                return _unless_eager(raw.NoOp())
             x, y = convert(x, name="x"), convert(y, name="y")
             if data is None:
                 data = [
@@ -108,7 +119,7 @@ def assert_near(
             rule = f"x and y not equal to tolerance rtol = {rtol}, atol = {atol}"
             data = [message or "", rule, f"x ({x.name}) = ", x, f"y ({y.name}) = ", y]
         tolerance = atol + rtol * elementwise.abs(y)
-        return assert_that(reduce_all(raw.Less(elementwise.abs(x - y), tolerance)), data, summarize)
+        return _unless_eager(assert_that(reduce_all(raw.Less(elementwise.abs(x - y), tolerance)), data, summarize))
 
 
 def _rank_check(x: Any, ranks: list[Any], at_least: bool, data: Any, summarize: Any, message: Any) -> Operation:
@@ -119,14 +130,18 @@ def _rank_check(x: Any, ranks: list[Any], at_least: bool, data: Any, summarize: 
     for wanted in ranks:
         assert_type(wanted, dtypes.int32)
         if wanted._dims:
-            raise ValueError(f"A rank must be a scalar, not of shape {wanted.shape}.")
+            raise ValueError(f"Rank must be a scalar, not of shape {wanted.shape}.")
     numbers, actual = [constant_value(wanted) for wanted in ranks], x.shape.ndims
     if actual is not None and all(number is not None for number in numbers):
         if not any(actual >= number if at_least else actual == number for number in numbers):
-            wanted = " or ".join(map(str, numbers))
-            raise ValueError(f"{message or ''}.  {rule} {wanted}.  Received rank {actual}, shape {x.shape}")
+            choice = numbers[0] if len(numbers) == 1 else f"in {tuple(map(int, numbers))}"
+            raise ValueError(f"{message or ''}.  {rule} {choice}.  Received rank {actual}, shape {x.shape}")
         return raw.NoOp(name="static_checks_determined_all_ok")
     found, compare = rank(x), raw.GreaterEqual if at_least else raw.Equal
+    for place, wanted in enumerate(ranks):
+        if wanted._dims is None:
+            is_scalar = assert_that(raw.Equal(rank(wanted), 0), ["Rank must be a scalar, but is", wanted])
+            ranks[place] = with_dependencies([is_scalar], wanted)
     return assert_that(functools.reduce(raw.LogicalOr, [compare(found, wanted) for wanted in ranks]), data, summarize)
 
 
@@ -164,7 +179,9 @@ def assert_shapes(
     with name_scope(name, "assert_shapes", [x for x, _ in pairs]):
         checks: list[Operation] = []
         meanings: dict[Any, Any] = {}
-        for x, sizes in ((convert(x), list(sizes)) for x, sizes in pairs if sizes is not None):
+        for x, sizes in ((convert(x), sizes) for x, sizes in pairs if sizes is not None):
+            if not hasattr(sizes, "__iter__") and not hasattr(sizes, "__getitem__"):
+                raise ValueError(f"The shape specified for {x.name} must be an iterable of sizes, not {sizes!r}.")
             sizes = [size.value if isinstance(size, Dimension) else size for size in sizes]
             open_ended = bool(sizes) and sizes[0] in (..., "*")
             sizes = sizes[open_ended:]
@@ -177,13 +194,19 @@ def assert_shapes(
                     continue
                 actual = (1, *x._dims)[axis] if x._dims is not None else None
                 actual = concat([[1], shape(x)], 0)[axis] if actual is None else actual
-                wanted = int(size) if str(size).isdigit() else meanings.setdefault(size, actual)
-                rule = f"{message or ''}.  Dimension {axis} of tensor {x.name} must have size"
+                place = axis if open_ended else axis + max(len(sizes), 1)
+                if str(size).isdigit():
+                    wanted, source = int(size), "Specified explicitly"
+                else:
+                    own = actual, f"Specified by tensor {x.name} dimension {place}"
+                    wanted, source = meanings.setdefault(size, own)
+                rule = [f"Tensor {x.name} dimension", place, "must have size", wanted]
                 if isinstance(actual, Tensor) or isinstance(wanted, Tensor):
-                    shown = [rule, wanted, "Received shape: ", shape(x)] if data is None else data
+                    shown = [message or "", source, *rule, "Received shape: ", shape(x)] if data is None else data
                     checks.append(assert_that(raw.Equal(actual, wanted), shown, summarize))
                 elif actual != wanted:
-                    raise ValueError(f"{rule} {wanted}.  Received shape {x.shape}")
+                    found = f"Received size {actual}, shape {x.shape}"
+                    raise ValueError(".  ".join([message or "", source, " ".join(map(str, rule)), found]))
         return group(checks)
 
 
@@ -217,7 +240,7 @@ def assert_scalar(tensor: TensorLike, name: Any = None, message: Any = None) -> 
 def assert_proper_iterable(values: Any) -> None:
     """Raise TypeError unless `values` is a collection of things, rather than one tensor, array or string."""
     if isinstance(values, Tensor | SparseTensor | np.ndarray | str | bytes) or not hasattr(values, "__iter__"):
-        raise TypeError(f"Expected a collection such as a list, not {type(values).__name__}")
+        raise TypeError(f"Expected the values to be iterable, in a proper collection such as a list, not {type(values)}")
 
 
 def assert_same_float_dtype(tensors: Sequence[Any] | None = None, dtype: Any = None) -> DType:

@@ -142,3 +142,11 @@ def hessians(
 
     with name_scope(name):
         return [hessian(x, first) for x, first in zip(_listed(xs), gradients(ys, xs, None, "gradients", *options))]
+
+
+def hessian_vector_product(ys: Any, xs: Sequence[Any], v: Sequence[Any]) -> list[Gradient]:
+    """The Hessian of the sum of `ys`, times a vector that has a part for each of `xs`, without forming it."""
+    if len(xs) != len(v):
+        raise ValueError(f"xs and v must have the same length, but have {len(xs)} and {len(v)} items.")
+    slopes = [raw.Mul(dx, raw.StopGradient(part)) for dx, part in zip(gradients(ys, xs), v) if dx is not None]
+    return gradients(slopes, xs)

@@ -114,10 +114,14 @@ def _from_literal(value: Any, dtype: DType | None = None, name: str | None = Non
 def _from_shape(value: Any, dtype: DType | None = None, name: str | None = None, as_ref: bool = False) -> Tensor:
     sizes = value._sizes if isinstance(value, TensorShape) else (value.value,)
     if sizes is None or None in sizes:
-        raise ValueError(f"Cannot convert a {type(value).__name__} that is not fully known to a Tensor: {value}")
+        what = f"the partially known TensorShape {value}" if isinstance(value, TensorShape) else "an unknown Dimension"
+        raise ValueError(f"Cannot convert {what} to a Tensor. tf.shape(x) gives the sizes when the graph runs.")
     if dtype not in (None, dtypes.int32, dtypes.int64):
         raise TypeError(f"Cannot convert a TensorShape to dtype: {dtype}")
-    dtype = dtype or (dtypes.int64 if max(sizes, default=0) >= 2**31 else dtypes.int32)
+    is_wide = max(sizes, default=0) >= 2**31
+    if is_wide and dtype is dtypes.int32:
+        raise ValueError(f"Cannot convert {value} to int32: a dimension is too large ({max(sizes)})")
+    dtype = dtype or (dtypes.int64 if is_wide else dtypes.int32)
     return constant(list(sizes) if isinstance(value, TensorShape) else sizes[0], dtype, name=name or "shape_as_tensor")
 
 

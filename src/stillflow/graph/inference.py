@@ -51,7 +51,7 @@ class Partial:
     def as_int(self) -> Any:
         value = self.value
         if value is not None and value.size != 1:
-            raise ValueError(f"Expected one integer, not {value.tolist()}")
+            raise ValueError(f"This input must be a tensor with a single value, not {value.tolist()}")
         return None if value is None else int(value.item())
 
     def as_list(self) -> Any:
@@ -165,7 +165,7 @@ def unknown(rank: int | None) -> Any:
 def checked_axis(axis: Any, rank: int) -> int:
     """`axis` counted from the front."""
     if not -rank <= axis < rank:
-        raise ValueError(f"Axis {axis} is not in the range [{-rank}, {rank})")
+        raise ValueError(f"Axis {axis} is out of valid range [{-rank}, {rank})")
     return int(axis) % rank
 
 

@@ -43,9 +43,47 @@ def preamble_length(body: list[ast.stmt]) -> int:
     return len(body)
 
 
+def _makes_slices(expression: ast.AST) -> bool:
+    return any(
+        (isinstance(node, ast.Name) and node.id == "slice") or (isinstance(node, ast.Attribute) and node.attr == "s_")
+        for node in ast.walk(expression)
+    )
+
+
+def _names_given_slices(module: ast.Module) -> frozenset[str]:
+    """The names that an expression with a slice object is assigned to, stored in or appended to."""
+    names = set()
+    for node in ast.walk(module):
+        match node:
+            case (
+                ast.Assign([ast.Name(name) | ast.Subscript(ast.Name(name))], value)
+                | ast.AugAssign(ast.Name(name), _, value)
+                | ast.Call(ast.Attribute(ast.Name(name), "append" | "insert" | "extend"), [*_, value])
+            ) if _makes_slices(value):
+                names.add(name)
+    return frozenset(names)
+
+
 class EarlyPython(ast.NodeTransformer):
     # Members that built-in types have lost. Such types cannot be given them back.
     lost_members = frozenset({"tostring", "itemset", "ptp", "newbyteorder", "getchildren", "getiterator"})
+
+    slice_lists: frozenset[str] = frozenset()
+
+    def visit_Module(self, node: ast.Module) -> ast.Module:
+        self.slice_lists = _names_given_slices(node)
+        self.generic_visit(node)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        """Until 1.23, NumPy took a list that holds slices for a tuple."""
+        index = node.slice
+        is_named = isinstance(index, ast.Name) and index.id in self.slice_lists
+        is_written_out = isinstance(index, ast.List | ast.ListComp | ast.BinOp) and _makes_slices(index)
+        self.generic_visit(node)
+        if is_named or is_written_out:
+            node.slice = call("index_of_slices", index, node.slice)
+        return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         self.generic_visit(node)

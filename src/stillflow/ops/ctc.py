@@ -99,6 +99,8 @@ class CTCLoss(_Sequences):
     def kernel(self, xp: Backend, inputs: Array, indices: Array, values: Array, lengths: Array) -> list[Array]:
         self.check_lengths(inputs, lengths)
         _, count, classes = inputs.shape
+        if not count:
+            raise ValueError(f"batch_size must not be 0, but the logits have shape {list(inputs.shape)}")
         xp.check_range(indices[:, 0], count, "The labels' rows")
         order = np.lexsort(indices.T[::-1])
         given = np.split(values[order], np.searchsorted(indices[order, 0], np.arange(1, count)))

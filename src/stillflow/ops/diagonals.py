@@ -282,7 +282,7 @@ def matrix_transpose(a: TensorLike, name: str | None = "matrix_transpose", conju
             return transpose(a, concat([raw.Range(0, count - 2, 1), [count - 1, count - 2]], 0), conjugate=conjugate)
         count = len(a._dims)
         if count < 2:
-            raise ValueError(f"A matrix has a rank of at least 2, but the shape is {a.shape}")
+            raise ValueError(f"The input should be a matrix or a batch of them, but its shape is {a.shape}")
         return transpose(a, [*range(count - 2), count - 1, count - 2], conjugate=conjugate)
 
 

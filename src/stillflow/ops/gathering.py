@@ -179,18 +179,36 @@ def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = Non
 
 def gather_nd(params: TensorLike, indices: TensorLike, name: str | None = None, batch_dims: int = 0) -> Tensor:
     """The slices of `params` at the coordinates that lie along the last axis of `indices`."""
-    if not batch_dims and hasattr(params, "sparse_read"):
+    if (batch_dims := _batch_count(batch_dims)) != 0:
+        return batch_gather_nd(params, indices, batch_dims, name)
+    if hasattr(params, "sparse_read"):
         return params.gather_nd(indices, name)
-    if not batch_dims:
-        return raw.GatherNd(params, indices, name=name)
+    return raw.GatherNd(params, indices, name=name)
+
+
+def _batch_count(batch_dims: Any) -> int:
+    count = constant_value(batch_dims)
+    if count is None or np.size(count) != 1:
+        raise TypeError(f"batch_dims must be one integer that is known before the graph runs, not {batch_dims!r}")
+    return int(np.reshape(count, ()))
+
+
+def batch_gather_nd(params: TensorLike, indices: TensorLike, batch_dims: Any, name: str | None = None) -> Tensor:
+    """`gather_nd`, with the first `batch_dims` axes of the two in step."""
     with name_scope(name, "BatchGatherND", [params, indices]):
         indices, params = convert(indices, name="indices"), convert(params, name="params")
-        if indices._dims is None or not 0 < batch_dims < len(indices._dims):
-            raise ValueError(f"batch_dims is {batch_dims}; it must be below the known rank of indices, {indices.shape}")
-        sizes, ones = shape(indices, out_type=indices.dtype), [1] * len(indices._dims)
-        grids = [reshape(constants.range(sizes[i]), replaced(ones, i, -1)) for i in range(batch_dims)]
-        zeros = constants.zeros_like(indices[..., :1])
-        return raw.GatherNd(params, concat([*(grid + zeros for grid in grids), indices], -1))
+        count = _batch_count(batch_dims)
+        if count < 0 or any(x._dims is not None and count >= len(x._dims) for x in (params, indices)):
+            raise ValueError(
+                f"batch_dims is {count}; it must be at least 0, and below the ranks of params, {params.shape}, and "
+                f"of indices, {indices.shape}"
+            )
+        sizes, zeros = shape(indices, out_type=indices.dtype), constants.zeros_like(indices[..., :1])
+        grids = []
+        for axis in range(count):
+            column = concat([[-1], constants.ones([rank(indices) - axis - 1], dtypes.int32)], 0)
+            grids.append(reshape(constants.range(sizes[axis]), column) + zeros)
+        return raw.GatherNd(params, concat([*grids, indices], -1) if grids else indices)
 
 
 def scatter_nd(indices: TensorLike, updates: TensorLike, shape: TensorLike, name: str | None = None) -> Tensor:
@@ -202,8 +220,10 @@ def boolean_mask(tensor: TensorLike, mask: TensorLike, name: str | None = "boole
     """The slices where `mask` is true. The mask covers the tensor's axes from `axis` on."""
     with name_scope(name, values=[tensor, mask]):
         x, mask = convert(tensor, name="tensor"), convert(mask, name="mask")
+        if mask._dims is None:
+            raise ValueError(f"The number of the mask's dimensions must be specified: call set_shape on {mask.name}.")
         if not mask._dims:
-            raise ValueError(f"The mask must have a known rank of at least 1, but its shape is {mask.shape}.")
+            raise ValueError(f"The mask {mask.name} is a scalar, but must have at least one axis.")
         start = 0 if axis is None else axis
         end = start + len(mask._dims)
         covered = x.shape[start:end]

@@ -77,10 +77,9 @@ class Placeholder(Op):
         return None if self.shape == () and self.node.graph._producer <= 21 else self.shape
 
     def run(self, context: Any) -> None:
-        shape = "" if self.shape is None else f" and shape {shapes.describe(self.shape)}"
-        raise ValueError(
-            f"You must feed a value for placeholder tensor {self.node.name!r} with dtype {self.dtype.name}{shape}"
-        )
+        shape = "" if self.shape is None else f" and shape {shapes.bracketed(self.shape)}"
+        dtype = {"float32": "float", "float64": "double", "float16": "half"}.get(self.dtype.name, self.dtype.name)
+        raise ValueError(f"You must feed a value for placeholder tensor {self.node.name!r} with dtype {dtype}{shape}")
 
 
 @op("input: dtype -> output: dtype")

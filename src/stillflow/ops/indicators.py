@@ -64,7 +64,7 @@ def sequence_mask(lengths: TensorLike, maxlen: TensorLike = None, dtype: Any = d
             maxlen = raw.Maximum(constant(0, longest.dtype), longest)
         maxlen = convert(maxlen)
         if maxlen._dims:
-            raise ValueError(f"maxlen must be a scalar, but has shape {maxlen.shape}")
+            raise ValueError(f"maxlen must be scalar, but has shape {maxlen.shape}")
         steps = raw.Range(constant(0, maxlen.dtype), maxlen, constant(1, maxlen.dtype))
         # TF: the lengths get a Cast node even if they have the right type.
         mask = raw.Less(steps, raw.Cast(raw.ExpandDims(lengths, -1), DstT=maxlen.dtype))

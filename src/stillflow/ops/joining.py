@@ -64,9 +64,12 @@ def _concatenated_dims(values: list[Partial], axis: Partial) -> Dims:
     rank = next((x.rank for x in values if x.dims is not None), None)
     if rank == 0:
         raise ValueError("Can't concatenate scalars (use tf.stack instead)")
-    if rank is None or axis.as_int() is None:
+    if rank is None:
+        return None
+    parts = [x.ranked(rank) for x in values]
+    if axis.as_int() is None:
         return unknown(rank)
-    place, parts = checked_axis(axis.as_int(), rank), [x.ranked(rank) for x in values]
+    place = checked_axis(axis.as_int(), rank)
     rest = merge(*[replaced(dims, place, None) for dims in parts])
     return replaced(rest, place, functools.reduce(plus, [dims[place] for dims in parts]))
 
@@ -131,6 +134,11 @@ class ConcatOffset(Op):
     static, differentiable = ("concat_dim", "shape"), False
 
     def infer(self, concat_dim: Partial, shape: list[Partial]) -> list[Dims]:
+        for x in shape:
+            if x.running and x.rank != 1:
+                raise ValueError(f"Each shape should be a vector, but one has rank {x.rank}")
+            if x.running and x.dims != shape[0].dims:
+                raise ValueError(f"Each shape should contain {shape[0].dims[0]} elements, but one has {x.dims[0]}")
         return [x.dims for x in shape]
 
     def kernel(self, xp: Backend, concat_dim: Array, shape: list[Array]) -> list[Array]:

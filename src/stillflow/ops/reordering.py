@@ -16,8 +16,9 @@ class ReverseV2(Op):
     def infer(self, tensor: Partial, axis: Partial) -> Dims:
         axis.ranked(1)
         given = axis.as_list()
-        if given and tensor.rank and len({checked_axis(place, tensor.rank) for place in given}) < len(given):
-            raise ValueError(f"An axis is named more than once in {given}")
+        axes = [checked_axis(place, tensor.rank) for place in given] if given and tensor.rank else []
+        if len(set(axes)) < len(axes):
+            raise ValueError(f"{given} has axis {max(axes, key=axes.count)} specified more than once")
         return tensor.dims
 
     def kernel(self, xp: Backend, tensor: Array, axis: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from stillflow.base.shapes import bracketed, compatible
 from stillflow.graph.authoring import *
 
 
@@ -174,6 +175,9 @@ class EnsureShape(Op):
     shape: Dims
 
     def infer(self, input: Partial) -> Dims:
+        if not compatible(input.dims, self.shape):
+            found, wanted = map(bracketed, (input.dims, self.shape))
+            raise ValueError(f"Shape of tensor {input.tensor.op.name} {found} is not compatible with expected shape {wanted}")
         return merge(input.dims, self.shape)
 
     def kernel(self, xp: Backend, input: Array) -> Array:

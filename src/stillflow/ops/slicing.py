@@ -216,6 +216,10 @@ def slice(input_: TensorLike, begin: TensorLike, size: TensorLike, name: str | N
     return raw.Slice(input_, begin, size, name=name)
 
 
+def _refuse_assignment(val: TensorLike, name: str | None = None) -> None:
+    raise ValueError("Sliced assignment is only supported for variables, and this is a slice of a tensor.")
+
+
 def strided_slice(
     input_: TensorLike,
     begin: TensorLike,
@@ -237,6 +241,8 @@ def strided_slice(
     if var is not None:
         default_name = result.op.name + "/_assign/"
         result.assign = lambda val, name=None: var._assign_slice(begin, end, strides, val, name or default_name, masks)
+    else:
+        result.assign = _refuse_assignment
     return result
 
 

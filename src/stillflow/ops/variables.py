@@ -289,6 +289,8 @@ class StridedSliceAssign(Strided):
     def kernel(self, xp: Backend, ref: Cell, begin: Array, end: Array, strides: Array, value: Array) -> None:
         index = self.checked_index(xp, ref.read().shape, begin, end, strides)
         wanted = ref.read()[index].shape
+        if 0 in wanted:  # TF: an empty slice takes any value
+            return
         if wanted != value.shape:
             raise UnimplementedError.of(f"A slice of shape {list(wanted)} cannot take a value of {list(value.shape)}")
         ref.scatter(index, value)

@@ -119,3 +119,7 @@ def sort(items: Any, cmp: Any = None, key: Any = None, reverse: bool = False) ->
         return sorted(items, key=key, reverse=reverse)
     except TypeError:
         return sorted(items, key=any_type_key(key), reverse=reverse)
+
+
+def index_of_slices(index: Any) -> Any:
+    return tuple(index) if type(index) is list and any(type(item) is slice for item in index) else index

@@ -111,9 +111,12 @@ def confusion_matrix(
         labels, predictions = (cast(x, dtypes.int64) for x in remove_squeezable_dimensions(labels, predictions))
         pairs = stack([labels, predictions], 1)
         count = reduce_max(pairs) + 1 if num_classes is None else cast(num_classes, dtypes.int64)
-        inside = reduce_all((pairs >= 0) & (pairs < count))
-        check = raw.Assert(inside, ["`labels` and `predictions` must not be negative, and must be below", count])
+        checks = []
+        for what, ids in (("`labels`", labels), ("`predictions`", predictions)):
+            checks.append(raw.Assert(reduce_all(ids >= 0), [f"{what} must hold no negative values:", ids]))
+            rule = f"{what} must be below num_classes, but x < y did not hold for"
+            checks.append(raw.Assert(reduce_all(ids < count), [rule, reduce_max(ids), count]))
         values = ones_like(predictions, dtype) if weights is None else cast(weights, dtype)
         predictions.shape.assert_is_compatible_with(values.shape)
-        with control_dependencies([check]):
+        with control_dependencies(checks):
             return raw.ScatterNd(pairs, values, stack([count, count]))

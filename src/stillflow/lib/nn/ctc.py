@@ -18,7 +18,7 @@ from stillflow.ops.indicators import sequence_mask
 from stillflow.ops.joining import concat
 from stillflow.ops.logic import logical_and, not_equal, where
 from stillflow.ops.padding import pad
-from stillflow.ops.reductions import count_nonzero, reduce_logsumexp, reduce_sum
+from stillflow.ops.reductions import count_nonzero, reduce_logsumexp, reduce_max, reduce_sum
 from stillflow.ops.reshaping import reshape, shape as shape_of, size as size_of, transpose
 from stillflow.ops.segments import unique
 from stillflow.state.sequences import map_fn
@@ -49,6 +49,14 @@ def ctc_loss(
     ).loss
 
 
+def dense_labels_to_sparse(dense: TensorLike, length: TensorLike) -> SparseTensor:
+    """The first `length[i]` labels of each row `i`, as int32. The result is as wide as the longest row."""
+    sizes = shape_of(dense, out_type=dtypes.int64)
+    places = where(sequence_mask(length, sizes[1]))
+    longest = raw.Maximum(cast(reduce_max(length), dtypes.int64), 0)
+    return SparseTensor(places, cast(gather_nd(dense, places), dtypes.int32), [sizes[0], longest])
+
+
 def ctc_loss_v2(
     labels: Any,
     logits: Any,
@@ -68,8 +76,7 @@ def ctc_loss_v2(
     with name_scope(name, "ctc_loss", [logits]):
         logits = convert(logits, name="logits")
         if dense := not is_sparse(labels):
-            places = where(sequence_mask(label_length, shape_of(labels)[1]))
-            labels = SparseTensor(places, gather_nd(labels, places), shape_of(labels, out_type=dtypes.int64))
+            labels = dense_labels_to_sparse(labels, label_length)
         blank, ids = (
             (blank_index or 0) % (logits.shape[2].value or shape_of(logits)[2]),
             cast(labels.values, dtypes.int32),
@@ -84,6 +91,20 @@ def ctc_loss_v2(
         totals = transpose(totals) if logits_time_major else totals
         padding = 1 - sequence_mask(logit_length, shape_of(totals)[1], totals.dtype)
         return loss + reduce_sum(padding * (totals - stop_gradient(totals)), 1)
+
+
+def ctc_loss_dense(
+    labels: TensorLike,
+    logits: TensorLike,
+    label_length: TensorLike,
+    logit_length: TensorLike,
+    logits_time_major: bool = True,
+    unique: Any = None,
+    blank_index: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """`ctc_loss_v2` for labels in padded rows."""
+    return ctc_loss_v2(convert(labels), logits, label_length, logit_length, logits_time_major, unique, blank_index, name)
 
 
 def ctc_greedy_decoder(
