@@ -67,6 +67,20 @@ def total(gradients: Sequence[Gradient]) -> Gradient:
     )
 
 
+def _total_by_device(gradients: Sequence[Gradient], node: Operation) -> Gradient:
+    """Each device adds up its own dense gradients, so that only one tensor from each goes to that of `node`."""
+    groups: dict[str, list[Gradient]] = {}
+    for x in gradients:
+        groups.setdefault(x.device, []).append(x)
+    if all(isinstance(x, Tensor) for x in gradients):
+        gradients = []
+        for group in groups.values():
+            with colocate_with(group[0].op, ignore_existing=True):
+                gradients.append(total(group))
+    with colocate_with(node):
+        return total(gradients)
+
+
 def input_gradients(node: Operation, dys: list[Gradient]) -> Sequence[Gradient]:
     """What the node's rule gives for these gradients of its outputs. Nothing, if gradients stop at it."""
     rule = get_gradient_function(node)
@@ -102,7 +116,7 @@ class Walk:
         parts = self.parts.get(tensor, [])
         if len(parts) > 1:
             with self._beside(tensor.op):
-                parts[:] = [total(parts)]
+                parts[:] = [_total_by_device(parts, tensor.op) if self.colocate else total(parts)]
         return total(parts)
 
     def _beside(self, node: Operation) -> Any:
@@ -166,7 +180,9 @@ class Walk:
                 self.add(tensor, _checked(node, tensor, dx))
 
     def _apply_rule(self, node: Operation, dys: list[Gradient]) -> Sequence[Gradient]:
-        dxs = input_gradients(node, dys)
+        graph = get_default_graph()
+        before, dxs = graph._last_id, input_gradients(node, dys)
+        graph._gradient_spans.append((before, graph._last_id, node))
         return synchronized(dxs) if self.gate and sum(dx is not None for dx in dxs) > 1 else dxs
 
     def _into_branch(self, node: Operation, place: int, dy: Gradient) -> Gradient:

@@ -44,6 +44,8 @@ class DefinedFunction:
         function.name = options.pop("func_name", None) or function.name
         function.python_gradient = options.pop("python_grad_func", None)
         if gradient := options.pop("grad_func", None):
+            if function.python_gradient:
+                raise ValueError(f"Gradient defined twice for {function.name}: give grad_func or python_grad_func.")
             types = [tensor.dtype for tensor in (*arguments, *function.outputs)]
             function.gradient_function = (
                 gradient.instantiate(types) if hasattr(gradient, "instantiate") else gradient

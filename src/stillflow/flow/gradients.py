@@ -34,6 +34,10 @@ class UnconnectedGradients(enum.Enum):
     NONE = "none"
     ZERO = "zero"
 
+    @classmethod
+    def _missing_(cls, value: object) -> None:
+        raise ValueError(f"Unknown value for unconnected_gradients: {value!r}. It must be 'none' or 'zero'.")
+
 
 def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
@@ -51,7 +55,7 @@ def source_of(x: Any) -> Tensor:
 def _seed(y: Tensor, dy: Any, place: int) -> Gradient:
     if dy is None:
         if y.dtype.is_complex:
-            raise TypeError(f"The gradient of the complex tensor {y.name} needs its entry in grad_ys.")
+            raise TypeError(f"Gradients of complex tensors must set grad_ys (y.dtype = {y.dtype!r}) for {y.name}.")
         return raw.Fill(shape(y), constant(1, y.dtype, name=f"grad_ys_{place}"))
     dy = dy if isinstance(dy, IndexedSlices) else raw.Identity(convert(dy, name="grad_y"), name=f"grad_ys_{place}")
     if y.dtype.is_numpy_compatible and (dy.dtype.is_complex != y.dtype.is_complex or dy.dtype.is_bool):

@@ -75,7 +75,8 @@ class Backend:
         def message() -> str:
             place = tuple(np.argwhere(outside)[0].tolist())
             bound = np.broadcast_to(limit, indices.shape)[place]
-            return f"{what}[{','.join(map(str, place))}] = {indices[place]} is not in [0, {bound})"
+            where = f"[{','.join(map(str, place))}]" if place else ""
+            return f"{what}{where} = {indices[place]} is not in [0, {bound})"
 
         self.check(~outside.any(), message)
 
@@ -84,8 +85,8 @@ class Backend:
         if combine == "set":
             target[index] = updates
         elif combine in ("add", "subtract") and _are_many_rows(target, index, updates):
-            rows, sums = sum_repeats(index.reshape(-1), updates.reshape(index.size, -1))
-            target[rows] = _UFUNCS[combine](target[rows], sums.reshape(-1, *target.shape[1:]))
+            rows, sums = sum_repeats(index.reshape(-1), updates.reshape(index.size, -1), target, _UFUNCS[combine])
+            target[rows] = sums.reshape(-1, *target.shape[1:])
         else:
             _UFUNCS[combine].at(target, index, updates)
         return target
@@ -97,15 +98,18 @@ def _are_many_rows(target: np.ndarray, index: Any, updates: np.ndarray) -> bool:
     return updates.shape == index.shape + target.shape[1:]
 
 
-def sum_repeats(index: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct indices, and the sum of the rows of each: many times faster than `np.add.at` on a matrix."""
+def sum_repeats(index: np.ndarray, rows: np.ndarray, start: Any = None, add: np.ufunc = np.add) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct indices, and the sum of the rows of each: many times faster than `np.add.at` on a matrix.
+
+    With `start`, each sum begins from that table's row, so that it rounds as a row-by-row update does.
+    """
     distinct, first, inverse = np.unique(index, return_index=True, return_inverse=True)
-    sums = rows[first]
+    sums = rows[first] if start is None else add(start[distinct].reshape(len(distinct), -1), rows[first], order="C")
     if len(distinct) < len(index):
         later = np.ones(len(index), bool)
         later[first] = False
         places = inverse[later, None] * rows.shape[1] + np.arange(rows.shape[1])
-        np.add.at(sums.reshape(-1), places.reshape(-1), rows[later].reshape(-1))
+        add.at(sums.reshape(-1), places.reshape(-1), rows[later].reshape(-1))
     return distinct, sums
 
 

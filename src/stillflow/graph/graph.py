@@ -51,6 +51,7 @@ class Graph(Scoped):
         self._finalized = False
         self._last_id = 0
         self._rewired = 0  # how often a node has changed after it was planned
+        self._gradient_spans: list[tuple[int, int, Operation]] = []  # the ids that each node's gradient took
         self._shapes_learned = 0
         self._producer = GRAPH_DEF_VERSION
         self._lock = threading.RLock()

@@ -60,6 +60,11 @@ class Operation:
             return []
         return [(line.code.co_filename, line.number, line.code.co_name, line.quoted().partition("\n")[2].strip())]
 
+    @property
+    def _original_op(self) -> Operation | None:
+        """The node whose gradient this one is a part of."""
+        return next((node for after, last, node in self.graph._gradient_spans if after < self._id <= last), None)
+
     def _attr_message(self, name: str) -> Any:
         if name in self._attrs:
             kind = self._impl.schema().attrs[name].kind

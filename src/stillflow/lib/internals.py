@@ -48,6 +48,10 @@ def unknown_shapes(op: Operation) -> list[shapes.TensorShape]:
     return [shapes.TensorShape(None) for _ in op.outputs]
 
 
+def bfloat16_type() -> type:
+    return dtypes.bfloat16.numpy.type
+
+
 def get_registered_ops() -> dict[str, Any]:
     return {name: op_def(kind) for name, kind in OPS.items()}
 

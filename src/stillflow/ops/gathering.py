@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from stillflow.base.shapes import bracketed
 from stillflow.graph.authoring import *
 from stillflow.ops import constants
 from stillflow.ops.casts import cast
@@ -42,6 +43,14 @@ def rows_gradient(dy: Tensor, indices: Tensor, params_shape: Tensor) -> IndexedS
     return IndexedSlices(reshape(dy, concat([count, params_shape[1:]], 0)), reshape(indices, count), params_shape)
 
 
+def as_indexed_slices(x: Any, optimize: bool = True) -> IndexedSlices:
+    """All the rows of a tensor. With `optimize`, a known shape becomes a constant."""
+    if isinstance(x, IndexedSlices):
+        return x
+    sizes = shape(x) if optimize else raw.Shape(x)
+    return IndexedSlices(x, constants.range(sizes[0]), sizes)
+
+
 def dense_gather_gradient(dy: Tensor, indices: Tensor, params_shape: Tensor, axis: Any, batch_dims: int) -> Tensor:
     """The gradient of any gather: with everything up to `axis` flattened into rows, a sum by row."""
     batch, outer = raw.Prod(params_shape[:batch_dims], 0), raw.Prod(params_shape[batch_dims:axis], 0)
@@ -61,6 +70,7 @@ class GatherV2(Op):
         params.at_least(1), axis.ranked(0)
         if axis.as_int() is None:
             return unknown(known(lambda a, b: a + b - 1 - self.batch_dims, params.rank, indices.rank))
+        params.at_least(axis.as_int() + 1 if axis.as_int() >= 0 else -axis.as_int())
         return gathered_dims(params.dims, indices.dims, axis.as_int(), self.batch_dims)
 
     def kernel(self, xp: Backend, params: Array, indices: Array, axis: Array) -> Array:
@@ -104,7 +114,14 @@ def indexed_dims(whole: Dims, indices: Partial) -> Dims:
 def coordinates(xp: Backend, indices: Array, dims: Any) -> tuple[Array, ...]:
     """Checked coordinates as a NumPy index. Those of length 0 need the tensor to be given a leading axis of 1."""
     depth = indices.shape[-1]
-    xp.check_range(indices, np.array(dims[:depth], np.int64))
+    outside = (indices < 0) | (indices >= np.array(dims[:depth], np.int64))
+
+    def message() -> str:
+        *place, axis = np.argwhere(outside)[0].tolist()
+        found = f"indices[{','.join(map(str, place))}] = {indices[tuple(place)].tolist()}"
+        return f"{found} does not index into param shape {bracketed(dims)}: index {axis} is not in [0, {dims[axis]})"
+
+    xp.check(~outside.any(), message)
     return tuple(indices[..., i] for i in range(depth)) or (np.zeros(indices.shape[:-1], np.int32),)
 
 

@@ -13,6 +13,8 @@ def located(error: Exception, node: Operation) -> errors.OpError:
     place = f"\n\t [[node {node.name} ({node.type})]]"
     if node._line is not None:
         place += f", made at\n{node._line.quoted()}"
+    if (original := node._original_op) is not None and original._line is not None:
+        place += f"\nfor the gradient of {original.name}, made at\n{original._line.quoted()}"
     if isinstance(error, errors.OpError):
         return type(error)(None, node, error.message + place, error.error_code)
     if isinstance(error, MemoryError):

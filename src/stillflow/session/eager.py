@@ -69,6 +69,7 @@ class EagerGraph(Graph):
         super().__init__()
         self.on_use: list[Callable[[Tensor], None]] = []
         """Each is called with a variable's handle, before an op uses that."""
+        self.after_each_op: list[Callable[..., Any]] = []
 
     @functools.cached_property
     def _runner(self) -> Runner:
@@ -142,6 +143,8 @@ class EagerGraph(Graph):
             node.outputs, node._gradient_type = list(outputs), self._scopes.gradient_overrides.get(node.type)
             for tape in self._scopes.tapes:
                 tape._note(record)
+        for callback in self.after_each_op:
+            callback(node.type, inputs, tuple(item for pair in attrs.items() for item in pair), outputs, name)
         return types.SimpleNamespace(outputs=outputs, _attrs=attrs) if outputs else done
 
     def _values_of(self, node: Operation, done: Finished) -> list[Any]:

@@ -22,9 +22,9 @@ from stillflow.state.variable_scopes import get_variable_scope
 _numbers = itertools.count()
 
 
-def _trainable_variables_behind(results: Iterable[Any], arguments: list[Tensor]) -> list[Any]:
-    """Those that reach `results` other than through `arguments`, in the order in which they were made."""
-    seen, pending = {x.op for x in arguments}, [getattr(x, "op", None) for x in results]
+def get_dependent_variables(input_ops: Any, output_ops: Any) -> list[Any]:
+    """The trainable variables that reach the outputs other than through the inputs, in the order of their making."""
+    seen, pending = {x.op for x in nest.flatten(input_ops)}, [getattr(x, "op", None) for x in nest.flatten(output_ops)]
     found = []
     while pending:
         node = pending.pop()
@@ -47,12 +47,15 @@ def _call(f: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         result, gradient = f(*(args if graph.is_eager else arguments))
     for variable in (*scope.global_variables(), *scope.local_variables()):
         if variable not in before and not variable._is_resource:
-            raise TypeError(f"A function with a custom gradient made {variable.name}, which needs use_resource=True.")
+            raise TypeError(
+                "The variables that a function with a custom gradient makes must be `ResourceVariable`s: "
+                f"{variable.name} needs use_resource=True."
+            )
     results = nest.flatten(result)
     if graph.is_eager:
         variables = [x for x in tape.watched_variables() if not any(x is given for given in args)]
     else:
-        variables = _trainable_variables_behind(results, arguments)
+        variables = get_dependent_variables(arguments, results)
     if variables and not _takes_variables(gradient):
         raise TypeError(
             f"The function uses the variables {[x.name for x in variables]}, so its custom gradient must take a "

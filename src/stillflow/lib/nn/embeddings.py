@@ -138,6 +138,9 @@ def safe_embedding_lookup_sparse(
     An empty row gives the embedding of `default_id`, or zeros. Except in a sum, weights that are not positive go too.
     """
     shards = _shards(embedding_weights)
+    if sparse_weights is not None:
+        dtype = sparse_weights.dtype
+        shards = [x if isinstance(x, Operand) and x.dtype.base_dtype is dtype else convert(x, dtype) for x in shards]
     with name_scope(name, "embedding_lookup", [*shards, sparse_ids, sparse_weights]) as scope:
         sizes = sparse_ids.dense_shape
         last = (size(sizes) if sizes.shape[0].value is None else sizes.shape[0].value) - 1

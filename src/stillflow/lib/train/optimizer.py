@@ -83,6 +83,8 @@ class Optimizer:
         options = {"gate_gradients": gate_gradients, "grad_loss": grad_loss, "aggregation_method": aggregation_method}
         options["colocate_gradients_with_ops"] = colocate_gradients_with_ops
         pairs = self.compute_gradients(loss, var_list=var_list, **options)
+        if not pairs:
+            raise ValueError("No variables to optimize.")
         if all(grad is None for grad, _ in pairs):
             raise ValueError(
                 f"No gradients provided for any variable: the loss {loss} depends on none of "

@@ -4,6 +4,16 @@ from stillflow.flow.tapes import GradientTape
 from stillflow.graph.defaults import executing_eagerly, executing_eagerly as in_eager_mode
 from stillflow.lib.data.iterators import EagerIterator as Iterator
 from stillflow.lib.data.specs import TensorSpec
+from stillflow.lib.eager.callbacks import (
+    ExecutionCallback,
+    add_execution_callback,
+    clear_execution_callbacks,
+    errstate,
+    inf_callback,
+    inf_nan_callback,
+    nan_callback,
+    seterr,
+)
 from stillflow.lib.eager.contrib import (
     Saver,
     get_optimizer_variables,
