@@ -95,6 +95,14 @@ def test_a_quotient_could_bound_a_slice(run):
     assert run({"job.py": source}).stdout == "[2 3]"
 
 
+def test_a_list_of_slices_was_an_index(run):
+    source = (
+        "import numpy as np\nx = np.arange(6).reshape(2, 3)\nat = [slice(None)] * 2\nat[1] = 0\nx[at] += 10\n"
+        "print(x[[slice(1), slice(2)]])\nat = [1]\nprint(x[at])"
+    )
+    assert run({"job.py": source}).stdout == "[[10  1]]\n[[13  4  5]]\n"
+
+
 def test_python_3_6_runs_too(run):
     source = "def f(async=0):\n    yield next(iter([async]))\n    yield next(iter([]))\nprint(f'{list(f())}')"
     source += "\nimport re; print(re.split('([ .]+)?', 'ab c'), re.split('(a)|b', 'xby'))"
