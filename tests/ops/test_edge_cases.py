@@ -23,7 +23,9 @@ def test_messages_that_programs_match():
     anything, ids = tf.placeholder(tf.float32, name="anything"), tf.placeholder(tf.int32)
     return [
         refusal("with dtype float and shape [2,?]", lambda: tf.placeholder(tf.float32, [2, None]) + 1),
-        refusal("[1,1] is not compatible with expected shape [2]", lambda: tf.ensure_shape(anything, [2]), {anything: [[1]]}),
+        refusal(
+            "[1,1] is not compatible with expected shape [2]", lambda: tf.ensure_shape(anything, [2]), {anything: [[1]]}
+        ),
         refusal("indices[1] = [0, 5] does not index", lambda: tf.gather_nd([[1, 2]], ids), {ids: [[0, 0], [0, 5]]}),
         refusal("axis 1 specified more than once", lambda: tf.reverse([[1]], [1, -1])),
         refusal("only supported for variables", lambda: tf.constant([1, 2])[:1].assign([3])),
@@ -66,7 +68,9 @@ def test_embeddings_take_the_dtype_of_their_weights():
 def test_dense_ctc_labels():
     labels, logits = [[1, 2, 2, 0], [2, 0, 0, 0]], np.sin(np.arange(36, dtype="f")).reshape(6, 2, 3)
     sparse = ctc_ops.dense_labels_to_sparse(labels, [3, 1])
-    return run([sparse.indices, sparse.values, sparse.dense_shape, ctc_ops.ctc_loss_dense(labels, logits, [3, 1], [6, 4])])
+    return run(
+        [sparse.indices, sparse.values, sparse.dense_shape, ctc_ops.ctc_loss_dense(labels, logits, [3, 1], [6, 4])]
+    )
 
 
 @on_numpy
@@ -102,3 +106,45 @@ def test_an_error_in_a_gradient_names_the_forward_op():
         run(dx)
     except tf.errors.InvalidArgumentError as error:
         return error.op._original_op.name
+
+
+@recorded
+def test_mirror_padding_of_an_empty_batch():
+    x = tf.placeholder(tf.float32)
+    return run(tf.shape(tf.pad(x, [[0, 0], [2, 1], [2, 3]], "SYMMETRIC")), {x: np.zeros((0, 3, 4))})
+
+
+@on_numpy
+def test_paddings_that_are_partly_known():
+    return str(tf.pad(tf.ones([4, 4]), [[1, 2], tf.placeholder(tf.int32)]).shape)
+
+
+@on_numpy
+def test_one_weight_is_not_a_scalar():
+    values = tf.placeholder(tf.float32)
+    return refusal("can not be broadcast", lambda: tf.metrics.mean(values, [2.0])[1], {values: np.ones((2, 2, 2))})
+
+
+@on_numpy
+def test_a_sparse_reduction_refuses_an_axis_when_it_runs():
+    return refusal("Invalid reduction dimension 2", lambda: tf.sparse_reduce_sum(tf.SparseTensor([[0]], [1], [2]), 2))
+
+
+@on_numpy
+def test_a_stateless_python_function_of_constants_is_called_once():
+    calls, fed = [], tf.placeholder(tf.int32)
+
+    def count(_):
+        calls.append(None)
+        return np.int64(len(calls))
+
+    fixed, varying = (tf.py_func(count, [x], tf.int64, stateful=False) for x in (1, fed))
+    with tf.Session() as sess:
+        results = [sess.run(fixed) for _ in range(2)] + [sess.run(varying, {fed: 1}) for _ in range(2)]
+    return results, tf.py_func(count, [1], [], stateful=False)
+
+
+@on_numpy
+def test_a_python_function_must_return_plain_arrays():
+    results = {"a": 1}, np.zeros(1, [("a", "f")])
+    return [refusal("Unsupported", lambda x=x: tf.py_func(lambda: x, [], tf.float32)) for x in results]

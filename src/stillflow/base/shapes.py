@@ -129,11 +129,18 @@ def fully_known(dims: Dims) -> bool:
     return dims is not None and None not in dims
 
 
+def _conflict(a: Any, b: Any) -> str:
+    if len(a) != len(b):
+        return f"Shapes must be equal rank, but are {len(a)} and {len(b)}"
+    axis = next(i for i, pair in enumerate(zip(a, b)) if None not in pair and pair[0] != pair[1])
+    return f"Dimension {axis} in both shapes must be equal, but are {a[axis]} and {b[axis]}"
+
+
 def merge(a: Dims, *others: Dims) -> Any:
     """What the given shapes, which must describe one tensor, say together."""
     for b in others:
         if not compatible(a, b):
-            raise ValueError(f"Shapes {describe(a)} and {describe(b)} are not compatible")
+            raise ValueError(f"Shapes {describe(a)} and {describe(b)} are not compatible. {_conflict(a, b)}")
         if a is None:
             a = b
         elif b is not None and a != b:

@@ -240,7 +240,9 @@ def assert_scalar(tensor: TensorLike, name: Any = None, message: Any = None) -> 
 def assert_proper_iterable(values: Any) -> None:
     """Raise TypeError unless `values` is a collection of things, rather than one tensor, array or string."""
     if isinstance(values, Tensor | SparseTensor | np.ndarray | str | bytes) or not hasattr(values, "__iter__"):
-        raise TypeError(f"Expected the values to be iterable, in a proper collection such as a list, not {type(values)}")
+        raise TypeError(
+            f"Expected the values to be iterable, in a proper collection such as a list, not {type(values)}"
+        )
 
 
 def assert_same_float_dtype(tensors: Sequence[Any] | None = None, dtype: Any = None) -> DType:

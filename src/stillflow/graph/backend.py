@@ -98,7 +98,9 @@ def _are_many_rows(target: np.ndarray, index: Any, updates: np.ndarray) -> bool:
     return updates.shape == index.shape + target.shape[1:]
 
 
-def sum_repeats(index: np.ndarray, rows: np.ndarray, start: Any = None, add: np.ufunc = np.add) -> tuple[np.ndarray, np.ndarray]:
+def sum_repeats(
+    index: np.ndarray, rows: np.ndarray, start: Any = None, add: np.ufunc = np.add
+) -> tuple[np.ndarray, np.ndarray]:
     """The distinct indices, and the sum of the rows of each: many times faster than `np.add.at` on a matrix.
 
     With `start`, each sum begins from that table's row, so that it rounds as a row-by-row update does.

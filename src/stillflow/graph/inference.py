@@ -51,7 +51,7 @@ class Partial:
     def as_int(self) -> Any:
         value = self.value
         if value is not None and value.size != 1:
-            raise ValueError(f"This input must be a tensor with a single value, not {value.tolist()}")
+            raise ValueError(f"This input must have exactly one element, not {value.tolist()}")
         return None if value is None else int(value.item())
 
     def as_list(self) -> Any:
@@ -162,10 +162,10 @@ def unknown(rank: int | None) -> Any:
     return None if rank is None else (None,) * rank
 
 
-def checked_axis(axis: Any, rank: int) -> int:
+def checked_axis(axis: Any, rank: int, what: str = "axis") -> int:
     """`axis` counted from the front."""
     if not -rank <= axis < rank:
-        raise ValueError(f"Axis {axis} is out of valid range [{-rank}, {rank})")
+        raise ValueError(f"{what} = {axis} not in [{-rank}, {rank})")
     return int(axis) % rank
 
 

@@ -114,7 +114,8 @@ class Tensor(Operand):
     def __iter__(self) -> Iterator[Tensor]:
         if not self._dims or self._dims[0] is None:
             raise OperatorNotAllowedInGraphError(
-                f"Cannot iterate over {self.name} of shape {self.shape}: its length is unknown. Use tf.map_fn."
+                f"iterating over `tf.Tensor` needs a known length, but {self.name} has shape {self.shape}. "
+                "Use tf.map_fn."
             )
         return (self[i] for i in range(self._dims[0]))
 

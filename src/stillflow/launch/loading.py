@@ -17,11 +17,14 @@ from stillflow.launch import dialects, libraries, memo, ownership, sources
 _NEEDS_REWRITING = re.compile(
     rb"\.(?:tostring|itemset|ptp|newbyteorder|getchildren|getiterator)\b|StopIteration|next\(|serialized_pb="
 )
+_LISTS_SLICES = re.compile(rb"(?:\[|\] ?=|append\()\s*slice\(")
 
 
 def _is_plain(data: bytes, path: str) -> bool:
     if b"import division" in data and b"numpy" in data and not ownership.installed_package(path):
         return False  # it is from the days of NumPy 1.11, and its quotients are floats
+    if b"slice(" in data and _LISTS_SLICES.search(data):
+        return False
     found = set(_NEEDS_REWRITING.findall(data))
     return not (found if b"yield" in data else found - {b"StopIteration", b"next("})
 

@@ -70,8 +70,10 @@ class GatherV2(Op):
         params.at_least(1), axis.ranked(0)
         if axis.as_int() is None:
             return unknown(known(lambda a, b: a + b - 1 - self.batch_dims, params.rank, indices.rank))
-        params.at_least(axis.as_int() + 1 if axis.as_int() >= 0 else -axis.as_int())
-        return gathered_dims(params.dims, indices.dims, axis.as_int(), self.batch_dims)
+        place = axis.as_int()
+        if params.running and not -params.rank <= place < params.rank:
+            raise ValueError(f"Expected axis in the range [{-params.rank}, {params.rank}), but got {place}")
+        return gathered_dims(params.at_least(max(place + 1, -place)), indices.dims, place, self.batch_dims)
 
     def kernel(self, xp: Backend, params: Array, indices: Array, axis: Array) -> Array:
         return take(xp, params, indices, axis.item(), self.batch_dims)

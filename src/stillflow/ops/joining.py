@@ -167,6 +167,8 @@ class Split(Op):
         if value.dims is None or split_dim.as_int() is None:
             return [unknown(value.rank)] * self.num_split
         axis = checked_axis(split_dim.as_int(), value.rank)
+        if (value.dims[axis] or 0) % self.num_split:
+            raise ValueError(f"The number of parts, {self.num_split}, should evenly divide the size {value.dims[axis]}")
         return [replaced(value.dims, axis, divided(value.dims[axis], self.num_split))] * self.num_split
 
     def kernel(self, xp: Backend, split_dim: Array, value: Array) -> list[Array]:

@@ -67,7 +67,9 @@ class MirrorPad(_Mirror):
     def kernel(self, xp: Backend, input: Array, paddings: Array) -> Array:
         for size, widths in zip(input.shape, paddings.tolist()):
             self.check_widths(size, *widths)
-        return xp.pad(input, paddings.tolist(), self.mode.lower()) if input.size and input.ndim else input
+        if not input.size:
+            return xp.zeros((paddings.sum(1) + input.shape).tolist(), input.dtype)
+        return xp.pad(input, paddings.tolist(), self.mode.lower()) if input.ndim else input
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
         return [raw.MirrorPadGrad(dy, op.inputs[1], mode=self.mode), None]
@@ -111,6 +113,7 @@ def pad(
     if result.graph.is_eager:
         return result
     dims, widths = result.op.inputs[0]._dims, constant_value(result.op.inputs[1], partial=True)
-    if dims is not None and widths is not None and widths.ndim == 2:
-        result.set_shape([known(lambda *sizes: sum(sizes), n, *both) for n, both in zip(dims, widths.tolist())])
+    if dims is not None and widths is not None:
+        pairs = [[None] if both is None else both for both in widths.tolist()]
+        result.set_shape([known(lambda *sizes: sum(sizes), n, *both) for n, both in zip(dims, pairs)])
     return result

@@ -26,11 +26,19 @@ _ERRORS: list[tuple[Any, type[errors.CodedError]]] = [
 def _as_op_error(error: Exception) -> errors.OpError:
     kind = next((ours for theirs, ours in _ERRORS if isinstance(error, theirs)), errors.UnknownError)
     frames = "".join(traceback.format_tb(error.__traceback__ and error.__traceback__.tb_next))
-    return kind.of(f"{type(error).__name__}: {error}\nTraceback (most recent call last):\n{frames}")
+    summary = f"{type(error).__name__}: {error}"
+    return kind.of(f"{summary}\nTraceback (most recent call last):\n{frames}{summary}")
 
 
 def _as_output(value: Any, dtype: DType, place: int) -> np.ndarray:
     array = np.array(value, object if isinstance(value, bytes) else None)
+    if array.dtype.names:
+        raise errors.InternalError.of(
+            f"Unsupported numpy data type {array.dtype} in value {place} that Python returned"
+        )
+    for item in array.flat if array.dtype == object else ():
+        if not isinstance(item, str | bytes):
+            raise errors.InternalError.of(f"Unsupported object type {type(item)} in value {place} that Python returned")
     if array.dtype.kind in "OSU" and dtype is dtypes.string:
         return literals.string_array(array)
     if array.dtype != dtype.numpy:
@@ -64,7 +72,16 @@ class PyFunc(Op):
         return [_as_output(value, dtype, i) for i, (value, dtype) in enumerate(zip(results, self.Tout))]
 
 
-derive("PyFuncStateless", PyFunc, "input: *Tin -> output: *Tout")
+@op("input: *Tin -> output: *Tout")
+class PyFuncStateless(PyFunc):
+    def run(self, context: Any, input: list[Array]) -> list[Array]:
+        constants = [constant_value(x) for x in self.node._inputs]
+        if not all(value is not None and np.array_equal(value, x) for value, x in zip(constants, input)):
+            return super().run(context, input)
+        # TF: on constants it is folded, so a session calls the function once.
+        kept = context.resources.of(self.node, list)
+        kept[:] = kept or map(literals.frozen, super().run(context, input))
+        return list(kept)
 
 
 def py_func(func: Callable[..., Any], inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
@@ -80,6 +97,8 @@ def py_func(func: Callable[..., Any], inp: Any, Tout: Any, stateful: bool = True
         graph = graph.outer_graph
     if not get_default_graph().is_eager:
         vars(graph).setdefault("_python_functions", []).append(held)
+    if not stateful and not isinstance(result, list):  # with no results and no effects, there is nothing to run
+        return []
     return result if several else result[0]
 
 

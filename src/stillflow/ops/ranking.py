@@ -48,7 +48,7 @@ class _Largest(Op):
     def dims_for(input: Partial, k: int | None) -> list[Dims]:
         dims = input.at_least(1)
         if k is not None and k < 0:
-            raise ValueError(f"k must not be negative, but is {k}")
+            raise ValueError(f"Need k >= 0, got {k}")
         if dims and k is not None and dims[-1] is not None and dims[-1] < k:
             raise ValueError(f"input must have last dimension >= k = {k} but is {dims[-1]}")
         return [dims and (*dims[:-1], k)] * 2

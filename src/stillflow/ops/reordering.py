@@ -16,7 +16,11 @@ class ReverseV2(Op):
     def infer(self, tensor: Partial, axis: Partial) -> Dims:
         axis.ranked(1)
         given = axis.as_list()
-        axes = [checked_axis(place, tensor.rank) for place in given] if given and tensor.rank else []
+        if not given or not tensor.rank:
+            return tensor.dims
+        if not -tensor.rank <= min(given) <= max(given) < tensor.rank:
+            raise ValueError(f"An axis in {given} is out of valid range [{-tensor.rank}, {tensor.rank})")
+        axes = [place % tensor.rank for place in given]
         if len(set(axes)) < len(axes):
             raise ValueError(f"{given} has axis {max(axes, key=axes.count)} specified more than once")
         return tensor.dims
@@ -49,14 +53,16 @@ class ReverseSequence(Op):
         (count,) = seq_lengths.ranked(1)
         if input.dims is None:
             return None
-        checked_axis(self.seq_dim, input.rank)
-        batch = checked_axis(self.batch_dim, input.rank)
+        for what, axis in (("seq_dim", self.seq_dim), ("batch_dim", self.batch_dim)):
+            if not -input.rank <= axis < input.rank:
+                raise ValueError(f"{what} must be < input rank, and not below minus that, but is {axis}")
+        batch = self.batch_dim % input.rank
         return replaced(input.dims, batch, same_size(input.dims[batch], count))
 
     def kernel(self, xp: Backend, input: Array, seq_lengths: Array) -> Array:
         axes = checked_axis(self.batch_dim, input.ndim), checked_axis(self.seq_dim, input.ndim)
         if axes[0] == axes[1]:
-            raise ValueError(f"The batch axis and the sequence axis are both {axes[0]}")
+            raise ValueError(f"The two axes must differ, but batch_dim == seq_dim == {axes[0]}")
         rows, steps = xp.moveaxis(input, axes, (0, 1)), xp.arange(input.shape[axes[1]])
         xp.check_range(seq_lengths, len(steps) + 1, "seq_lengths")
         ends = seq_lengths[:, None]

@@ -80,7 +80,9 @@ class Reshape(_Regroup):
         if None not in dims or rest == 0:
             return dims
         if count % rest:
-            raise ValueError(f"Cannot reshape {count} elements to {shape.as_list() or dims}: {rest} does not divide it")
+            raise ValueError(
+                f"To be reshaped to {shape.as_list() or dims}, the {count} elements must be evenly divisible by {rest}"
+            )
         return replaced(dims, dims.index(None), count // rest)
 
     def kernel(self, xp: Backend, tensor: Array, shape: Array) -> Array:
@@ -98,6 +100,8 @@ class ExpandDims(_Regroup):
     static = ("dim",)
 
     def infer(self, input: Partial, dim: Partial) -> Dims:
+        if dim.value is not None and dim.value.size != 1:
+            raise ValueError(f"The axis must be a tensor with a single value, not {dim.as_list()}")
         if input.dims is None or dim.as_int() is None:
             return None
         axis = checked_axis(dim.as_int(), input.rank + 1)
@@ -177,7 +181,9 @@ class EnsureShape(Op):
     def infer(self, input: Partial) -> Dims:
         if not compatible(input.dims, self.shape):
             found, wanted = map(bracketed, (input.dims, self.shape))
-            raise ValueError(f"Shape of tensor {input.tensor.op.name} {found} is not compatible with expected shape {wanted}")
+            raise ValueError(
+                f"Shape of tensor {input.tensor.op.name} {found} is not compatible with expected shape {wanted}"
+            )
         return merge(input.dims, self.shape)
 
     def kernel(self, xp: Backend, input: Array) -> Array:

@@ -119,7 +119,8 @@ class Strided(Op):
         gaps = [i for i, entry in enumerate(index) if entry is ...]
         missing = rank - sum(entry is not None and entry is not ... for entry in index)
         if len(gaps) > 1 or missing < 0:
-            raise ValueError("Multiple ellipses in a slice" if missing >= 0 else f"Too many indices for rank {rank}")
+            too_many = f"Index out of range: {rank - missing} indices are too many for rank {rank}"
+            raise ValueError("Multiple ellipses in a slice" if missing >= 0 else too_many)
         gap = gaps[0] if gaps else len(index)
         return index[:gap] + [builtins.slice(None)] * missing + index[gap + 1 :]
 

@@ -85,7 +85,7 @@ class SoftmaxCrossEntropyWithLogits(Op):
             given = features.dims or labels.dims
             dims = given if given and len(given) == 2 else (None, None)
         if len(dims) != 2:
-            raise ValueError("The logits and the labels must broadcast to a matrix")
+            raise ValueError(f"The shape that logits and labels broadcast to must be rank 2, but is rank {len(dims)}")
         return [dims[:1], dims]
 
     def kernel(self, xp: Backend, features: Array, labels: Array) -> list[Array]:
@@ -109,6 +109,8 @@ class SparseSoftmaxCrossEntropyWithLogits(Op):
 
     def infer(self, features: Partial, labels: Partial) -> list[Dims]:
         rows, classes = features.ranked(2)
+        if labels.rank not in (None, 1):
+            raise ValueError(f"labels must be 1-D, with a class for each row, but have rank {labels.rank}")
         rows = same_size(rows, labels.ranked(1)[0])
         return [(rows,), (rows, classes)]
 

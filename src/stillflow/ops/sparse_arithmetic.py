@@ -53,6 +53,8 @@ class _OfTwo(SparseOp):
 
     def aligned(self, *parts: Array) -> tuple[Array, Array, Array]:
         """The union of the indices, each side's values there, and where both sides have one."""
+        if len(parts[2]) != len(parts[5]):
+            raise ValueError(f"Operands do not have the same ranks: {parts[2].tolist()} and {parts[5].tolist()}")
         if parts[2].tolist() != parts[5].tolist():
             raise ValueError(f"Operands' shapes do not match: {parts[2].tolist()} and {parts[5].tolist()}")
         union, mine, theirs = _merged(parts[0], parts[3])
@@ -135,7 +137,9 @@ class _WithDense(SparseOp):
 
     def kernel(self, xp: Backend, indices: Array, values: Array, dims: Array, dense: Array) -> Array:
         if broadcast(tuple(dims.tolist()), dense.shape) != tuple(dims.tolist()):
-            raise ValueError(f"A dense tensor of shape {dense.shape} does not broadcast to the sparse shape {dims}")
+            raise ValueError(
+                f"This op broadcasts dense to sparse only; got incompatible shapes {dense.shape} and {dims}"
+            )
         if dense.ndim:
             check_coordinates(indices, dims)
             dense = dense[tuple((indices[:, -dense.ndim :] % dense.shape).T)]

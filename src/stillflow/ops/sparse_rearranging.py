@@ -299,10 +299,17 @@ def sparse_reset_shape(sp_input: Any, new_shape: TensorLike = None) -> SparseTen
     new.shape.with_rank(1).assert_is_compatible_with(old.shape)
     sizes = constant_value(old), constant_value(new)
     if sizes[0] is None or sizes[1] is None:
-        with control_dependencies([raw.Assert(reduce_all(old <= new), ["A shape cannot shrink:", old, new])]):
+        rule = "The ranks must agree, but x == y did not hold element-wise:"
+        ranks = raw.Shape(old), raw.Shape(new)
+        with control_dependencies([raw.Assert(reduce_all(raw.Equal(*ranks)), [rule, *ranks])]):
+            fits = reduce_all(old <= new)
+        rule = "A shape cannot shrink, but x <= y did not hold element-wise:"
+        with control_dependencies([raw.Assert(fits, [rule, old, new])]):
             new = raw.Identity(new)
     elif (sizes[0] > sizes[1]).any():
-        raise ValueError(f"The new shape {sizes[1].tolist()} is smaller than the old one, {sizes[0].tolist()}.")
+        raise ValueError(
+            f"The new shape {sizes[1]} should have dimension sizes no smaller than the old one, {sizes[0]}."
+        )
     return SparseTensor(indices, values, new)
 
 

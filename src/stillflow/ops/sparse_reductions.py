@@ -32,7 +32,9 @@ class _ToSparse(SparseOp):
 
     def kernel(self, xp: Backend, indices: Array, values: Array, dims: Array, axes: Array) -> Any:
         check_coordinates(indices, dims)
-        kept = ~np.isin(np.arange(len(dims)), [checked_axis(axis, len(dims)) for axis in axes.reshape(-1)])
+        if wrong := [axis for axis in axes.reshape(-1) if not -len(dims) <= axis < len(dims)]:
+            raise ValueError(f"Invalid reduction dimension {wrong[0]} for a tensor of rank {len(dims)}")
+        kept = ~np.isin(np.arange(len(dims)), axes % len(dims))
         rows, groups = grouped(indices * kept if self.keep_dims else indices[:, kept])
         return [rows, _by_group(self.ufunc, values, groups), np.where(kept, dims, 1) if self.keep_dims else dims[kept]]
 
@@ -41,9 +43,9 @@ class _ToDense(_ToSparse):
     def infer(self, indices: Partial, values: Partial, dense_shape: Partial, axes: Partial) -> Dims:
         sparse_dims(indices, values, dense_shape)
         dims, given = dense_shape.as_list(), axes.as_list()
-        if dims is None or given is None:
-            return None
-        gone = {checked_axis(axis, len(dims)) for axis in given}
+        if dims is None or given is None or not all(-len(dims) <= axis < len(dims) for axis in given):
+            return None  # TF: only the run refuses an axis
+        gone = {axis % len(dims) for axis in given}
         return tuple(1 if i in gone else n for i, n in enumerate(dims) if self.keep_dims or i not in gone)
 
     def kernel(self, xp: Backend, indices: Array, values: Array, dims: Array, axes: Array) -> Array:

@@ -36,7 +36,10 @@ class InfOrNanError(Exception):
 
 
 def add_execution_callback(callback: Callable[..., Any]) -> None:
-    """Call `callback(op_type, inputs, attrs, outputs, op_name)` after each eager op. `attrs` alternates names and values."""
+    """Call `callback(op_type, inputs, attrs, outputs, op_name)` after each eager op.
+
+    `attrs` holds names and values in turn.
+    """
     eager_graph().after_each_op.append(callback)
 
 

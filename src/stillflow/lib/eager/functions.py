@@ -112,6 +112,8 @@ def _eagerly(func: Callable[..., Any], arguments: Sequence[Any], types: list[Any
 
 def py_function(func: Callable[..., Any], inp: Any, Tout: Any, name: str | None = None) -> Any:
     """An op that calls `func` with eager tensors. Gradients pass through the ops that it runs."""
+    if not callable(func):
+        raise ValueError(f"func must be callable, but is {func!r}")
     several = isinstance(Tout, list | tuple)
     types, inputs = [dtypes.as_dtype(x) for x in (Tout if several else [Tout])], [convert(x) for x in inp]
     if executing_eagerly():

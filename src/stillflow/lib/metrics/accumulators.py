@@ -64,8 +64,8 @@ def weights_for(values: Tensor, weights: TensorLike) -> Tensor:
     if weights is None:
         return ones_like(values)
     weights = cast(weights, values.dtype.base_dtype)
-    if weights._dims != ():
+    if (given := weights._dims) != ():
         weights = expanded_if(squeezed_if(weights, exceeds(weights, values)), exceeds(values, weights))
-        if weights._dims is None:  # a scalar that was not known to be one has just been given an axis
+        if given is None:  # a scalar that was not known to be one has just been given an axis
             weights = squeezed_if(weights, raw.Equal(size(weights), 1) & raw.Equal(rank(weights), 1))
     return broadcast_weights(weights, values)

@@ -104,7 +104,9 @@ def ctc_loss_dense(
     name: str | None = None,
 ) -> Tensor:
     """`ctc_loss_v2` for labels in padded rows."""
-    return ctc_loss_v2(convert(labels), logits, label_length, logit_length, logits_time_major, unique, blank_index, name)
+    return ctc_loss_v2(
+        convert(labels), logits, label_length, logit_length, logits_time_major, unique, blank_index, name
+    )
 
 
 def ctc_greedy_decoder(

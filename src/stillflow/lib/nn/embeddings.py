@@ -24,6 +24,7 @@ from stillflow.ops.reshaping import expand_dims, rank, reshape, shape, size
 from stillflow.ops.sparse_rearranging import sparse_fill_empty_rows, sparse_reshape, sparse_retain
 from stillflow.ops.stitching import dynamic_partition
 from stillflow.state.partitions import PartitionedVariable
+from stillflow.state.variables import Variable
 
 
 def _shards(params: Any) -> list[Any]:
@@ -140,7 +141,7 @@ def safe_embedding_lookup_sparse(
     shards = _shards(embedding_weights)
     if sparse_weights is not None:
         dtype = sparse_weights.dtype
-        shards = [x if isinstance(x, Operand) and x.dtype.base_dtype is dtype else convert(x, dtype) for x in shards]
+        shards = [x if isinstance(x, Variable) and x.dtype.base_dtype is dtype else convert(x, dtype) for x in shards]
     with name_scope(name, "embedding_lookup", [*shards, sparse_ids, sparse_weights]) as scope:
         sizes = sparse_ids.dense_shape
         last = (size(sizes) if sizes.shape[0].value is None else sizes.shape[0].value) - 1

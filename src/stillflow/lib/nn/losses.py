@@ -156,7 +156,7 @@ def sparse_softmax_cross_entropy_with_logits(
         is_half = logits.dtype.base_dtype is dtypes.float16
         scores, sizes = cast(logits, dtypes.float32) if is_half else logits, shape(labels)
         if logits._dims == ():
-            raise ValueError("The logits cannot be a scalar.")
+            raise ValueError("Logits cannot be scalars: their last axis is that of the classes.")
         wanted = logits._dims and logits._dims[:-1]
         all_known = fully_known(labels._dims) and fully_known(wanted)
         if wanted is not None and labels._dims is not None:
