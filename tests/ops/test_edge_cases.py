@@ -2,9 +2,9 @@
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.ops import ctc_ops, gradients_impl, math_ops, resources
+from tensorflow.python.ops import ctc_ops, gen_math_ops, gradients_impl, math_ops, nn_ops, resources
 
-from reference import attempt, recorded, run
+from reference import Case, attempt, complexes, recorded, run, table
 
 on_numpy = recorded(tiers=("numpy",))
 
@@ -148,3 +148,24 @@ def test_a_stateless_python_function_of_constants_is_called_once():
 def test_a_python_function_must_return_plain_arrays():
     results = {"a": 1}, np.zeros(1, [("a", "f")])
     return [refusal("Unsupported", lambda x=x: tf.py_func(lambda: x, [], tf.float32)) for x in results]
+
+
+def backward_ops(y, dy):
+    return [getattr(gen_math_ops, kind + "_grad")(y, dy) for kind in ("tanh", "sigmoid", "sqrt", "rsqrt", "reciprocal")]
+
+
+def transposed(x, filters):
+    return nn_ops.conv3d_transpose_v2(x, filters, [1, 2, 2, 2, 1], 2)
+
+
+test_op = table(
+    Case(backward_ops, [complexes(3, dtype=np.complex128), complexes(3, dtype=np.complex128)]),
+    Case(nn_ops.data_format_dim_map, [np.arange(-4, 4), "NHWC", "HWNC"], bad=[[[0], "NHHC"], [[0], "NC", "CN"]]),
+    Case(
+        nn_ops.data_format_vec_permute,
+        [np.arange(4)],
+        [np.arange(8).reshape(4, 2), "HWNC", "NHWC"],
+        bad=[[np.arange(2)]],
+    ),
+    Case(transposed, [np.ones((1, 1, 1, 1, 2), "f"), np.arange(16, dtype="f").reshape(2, 2, 2, 1, 2)]),
+)

@@ -158,6 +158,10 @@ class Scoped:
             raise TypeError("op_type_map must be a dictionary mapping strings to strings")
         return self._scopes.changed(gradient_overrides={**self._scopes.gradient_overrides, **op_type_map})
 
+    def _kernel_label_map(self, op_to_kernel_label_map: dict[str, str]) -> AbstractContextManager[None]:
+        """It has no effect: TensorFlow's labels choose among kernels that give the same results."""
+        return contextlib.nullcontext()
+
     def _attr_scope(self, attr_map: dict[str, Any]) -> AbstractContextManager[None]:
         return self._scopes.changed(attrs={**self._scopes.attrs, **attr_map})
 

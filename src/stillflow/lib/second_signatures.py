@@ -101,7 +101,7 @@ HessiansV2 = _taking(hessians, "ys xs gate_gradients aggregation_method name")
 
 _TRANSPOSED = "input filters output_shape strides padding data_format dilations name"
 conv2d_transpose_v2 = _taking(transposed_convolutions.conv2d_transpose, _TRANSPOSED)
-conv3d_transpose_v2 = _taking(transposed_convolutions.conv3d_transpose, _TRANSPOSED)
+conv3d_transpose_v2 = _taking(transposed_convolutions.conv3d_transpose, _TRANSPOSED, value=None)
 
 # TF: in version 2, a table in several parts is always split into stretches of ids.
 _SAMPLED = "weights biases labels inputs num_sampled num_classes num_true sampled_values remove_accidental_hits"

@@ -53,24 +53,30 @@ class _Backward(Op):
 
 
 def _backward(
-    op_type: str, kernel: Callable[[Array, Array], Array], by_y: Callable[[Tensor, Tensor], Tensor]
+    op_type: str,
+    kernel: Callable[[Array, Array], Array],
+    by_y: Callable[[Tensor, Tensor], Tensor],
+    conjugates: bool = True,
 ) -> Callable[..., Tensor]:
-    """Register the op that gives a function's gradient from its output. `by_y(y, dy)` is that op's slope in `y`."""
+    """Register the op that gives a function's gradient from its output. `by_y(y, dy)` is that op's slope in `y`.
+
+    TF: some of these ops conjugate a complex `y` themselves, and the others are given it conjugated.
+    """
 
     def compute(self: Op, xp: Backend, y: Array, dy: Array) -> Array:
-        return kernel(xp.conj(y) if self.T.is_complex else y, dy)
+        return kernel(xp.conj(y) if conjugates and self.T.is_complex else y, dy)
 
     def gradient(self: Op, op: Operation, ddx: Tensor) -> list[Tensor]:
-        y, dy = op.inputs
-        return [ddx * by_y(conjugated(y), conjugated(dy)), raw.build(kind, y, ddx)]
+        y, dy = conjugated(op.inputs[0]), op.inputs[1]
+        for_y = conjugated(ddx) * by_y(y, dy) if conjugates else ddx * by_y(y, conjugated(dy))
+        return [for_y, raw.build(kind, y, ddx)]
 
     kind = derive(op_type, _Backward, "y: T, dy: T -> z: T", {"kernel": compute, "gradient": gradient}, T=INEXACT)
-    # `unary` has conjugated y, and the op does that itself.
-    return lambda x, y, dy: raw.build(kind, conjugated(y), dy)
+    return lambda x, y, dy: raw.build(kind, conjugated(y) if conjugates else y, dy)  # `unary` has conjugated y
 
 
-_tanh_gradient = _backward("TanhGrad", lambda y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y)
-_sigmoid_gradient = _backward("SigmoidGrad", lambda y, dy: dy * y * (1 - y), lambda y, dy: dy * (1 - 2 * y))
+_tanh_gradient = _backward("TanhGrad", lambda y, dy: dy * (1 - y * y), lambda y, dy: -2 * dy * y, False)
+_sigmoid_gradient = _backward("SigmoidGrad", lambda y, dy: dy * y * (1 - y), lambda y, dy: dy * (1 - 2 * y), False)
 _sqrt_gradient = _backward("SqrtGrad", lambda y, dy: dy * 0.5 / y, lambda y, dy: -0.5 * dy / (y * y))
 _rsqrt_gradient = _backward("RsqrtGrad", lambda y, dy: dy * -0.5 * (y * y * y), lambda y, dy: -1.5 * dy * y * y)
 _reciprocal_gradient = _backward("ReciprocalGrad", lambda y, dy: -dy * y * y, lambda y, dy: -2 * dy * y)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -142,8 +143,12 @@ def conv_transpose(
 ) -> Tensor:
     """The adjoint of `convolution`."""
     with name_scope(name, "conv_transpose", [input, filters, output_shape]) as scope:
+        if not isinstance(output_shape, Tensor | Sized):
+            raise ValueError(f"output_shape must be a tensor or sized collection, not {output_shape!r}")
         rank = output_shape.shape.with_rank(1)[0].value if isinstance(output_shape, Tensor) else len(output_shape)
-        data_format = checked_format(data_format, (rank or 0) - 2)
+        if rank not in (3, 4, 5):
+            raise ValueError(f"output_shape must be of length 3, 4 or 5 but was {rank}: {output_shape}")
+        data_format = checked_format(data_format, rank - 2)
         if rank == 3:
             return conv1d_transpose(input, filters, output_shape, strides, padding, data_format, dilations, scope)
         return _transposed(rank - 2, [output_shape, filters, input], strides, padding, data_format, dilations, scope)

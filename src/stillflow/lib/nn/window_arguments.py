@@ -73,5 +73,5 @@ class Flat:
 def spatial_rank(x: Tensor, *others: Tensor) -> int:
     ranks = [tensor.shape.ndims for tensor in (x, *others) if tensor.shape.ndims is not None]
     if not ranks or not 3 <= ranks[0] <= 5:
-        raise ValueError(f"The input must have a known rank of 3, 4 or 5, but has shape {x.shape}.")
+        raise ValueError(f"Input tensor must be of rank 3, 4 or 5 but was {ranks[0] if ranks else 'unknown'}: {x}")
     return ranks[0] - 2
