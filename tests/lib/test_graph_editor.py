@@ -44,7 +44,7 @@ def test_walks():
 
 @once
 def test_what_keras_finds_reachable():
-    a, b, c, d, e = model()
+    a, b, _c, d, _e = model()
     return [names(tf_utils.get_reachable_from_inputs([x])) for x in (b, d, a.graph.get_operation_by_name("gate"))]
 
 

@@ -156,3 +156,11 @@ def test_deprecations_can_be_silenced(caplog):
     assert "new one" not in caplog.text
     old()
     assert "new one" in caplog.text
+
+
+def test_a_step_count_grows_before_the_readers_made_after_it(tier):
+    """1.15 races, and gives these values in nine runs of ten. Keras's Adam then starts at step 2."""
+    for use_resource in (False, True):
+        count = tf.Variable(0, dtype=tf.int64, use_resource=use_resource)
+        earlier, grown, later = tf.cast(count, tf.float32), tf.assign_add(count, 1), tf.cast(count, tf.float32)
+        assert run([earlier, later, grown.op]) == [0, 1, None]

@@ -140,7 +140,7 @@ class Layout:
 
         def release(unit: Any) -> None:
             blocks = 0 if isinstance(unit, Frame) else unit._impl.blocks
-            if access[unit][1] and not blocks:
+            if access[unit][1] and not blocks and not _is_count(unit):
                 heapq.heappush(ready_writers, (unit._id, unit))
             else:
                 heapq.heappush(ready, (blocks, unit._id, unit))
@@ -178,6 +178,17 @@ class Layout:
             stuck = next(unit for unit in missing if isinstance(unit, Frame)).enters[0]
             raise InvalidArgumentError(None, stuck, f"The loop of {stuck.name} needs one of its own results to start.")
         return order
+
+
+def _is_count(unit: Any) -> bool:
+    """TF: an integer that grows by a constant and waits for nothing nearly always does so before later-made readers.
+
+    The optimizers of standalone Keras count their steps this way.
+    """
+    if isinstance(unit, Frame) or unit.type not in ("AssignAdd", "AssignAddVariableOp") or unit._control_inputs:
+        return False
+    step = unit._inputs[1]
+    return step.dtype.is_integer and step.op.type == "Const" and not step.op._control_inputs
 
 
 def _is_handle(tensor: Tensor) -> bool:

@@ -19,7 +19,11 @@ say(ids.tolist())
 with tf.python_io.TFRecordWriter("examples") as writer:
     for number, row in enumerate(ids):
         example = tf.train.Example()
-        columns = dict(input_ids=np.where(np.arange(8) == 2, 4, row), input_mask=[1] * 8, segment_ids=[0] * 4 + [1] * 4)
+        columns = {
+            "input_ids": np.where(np.arange(8) == 2, 4, row),
+            "input_mask": [1] * 8,
+            "segment_ids": [0] * 4 + [1] * 4,
+        }
         columns.update(masked_lm_positions=[2], masked_lm_ids=[row[2]], next_sentence_labels=[number % 2])
         for name, values in columns.items():
             example.features.feature[name].int64_list.value.extend(values)

@@ -1,6 +1,7 @@
 """Keras: images, sequences, every optimizer, a loss and a layer of one's own, callbacks and files.
 
 On 1.15, Keras may change a weight while another's gradient still reads it. `clipnorm` makes it wait for all of them.
+Adam's count of steps races too, so it starts where one more makes no difference.
 """
 
 import glob
@@ -92,6 +93,8 @@ def optimizers():
         model = keras.models.Sequential([layers.Dense(1, activation="sigmoid", input_shape=(8,))])
         chosen = keras.optimizers.TFOptimizer(tf.train.AdamOptimizer(0.1)) if " " in name else name
         model.compile(chosen, "binary_crossentropy")
+        if "adam" in name:
+            K.set_value(model.optimizer.iterations, 10**5)
         fit(name, model, images[:, 0, :, 0], labels > 0)
 
 

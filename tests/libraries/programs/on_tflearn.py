@@ -42,7 +42,7 @@ def recurrent():
 
 def generator():
     def kind(net, **options):
-        return tflearn.SequenceGenerator(net, dict(a=0, b=1, c=2), seq_maxlen=2, **options)
+        return tflearn.SequenceGenerator(net, {"a": 0, "b": 1, "c": 2}, seq_maxlen=2, **options)
 
     model = fit("generator", tflearn.gru(tflearn.input_data([None, 2, 3]), 4), np.stack([labels] * 2, 1), kind)
     np.random.seed(1)

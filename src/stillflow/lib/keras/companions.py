@@ -36,7 +36,7 @@ def application(module: str, name: str) -> Callable[..., Any]:
 def image_tool(name: str) -> Any:
     """A function or class of `keras_preprocessing.image`, whose layout and dtype default to Keras's settings."""
     tool = getattr(_loaded("keras_preprocessing.image"), name)
-    target = tool.__init__ if isinstance(tool, type) else tool
+    target = tool.__init__ if isinstance(tool, type) else tool  # type: ignore[misc]
 
     @functools.wraps(target)
     def with_settings(*args: Any, **kwargs: Any) -> Any:

@@ -23,7 +23,7 @@ _WRITER = f"{sys.implementation.cache_tag}".encode()
 
 def _dumped(function: Any) -> tuple[Any, str, Any]:
     """What stands for a function in a config, its kind and its module."""
-    if not callable(function):
+    if function is None or not callable(function):
         return function, "raw", None
     if not isinstance(function, types.FunctionType):
         return function.__name__, "function", function.__module__

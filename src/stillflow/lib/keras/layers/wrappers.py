@@ -66,15 +66,15 @@ class TimeDistributed(Wrapper):
         takes = calls.parameters(self.layer.call).takes
         options = {"training": training} if takes("training") else {}
         if getattr(self.layer, "stateful", False):  # its states have one row for each item of the batch
-            outputs = K.rnn(lambda x, _: (self.layer(x, **options), []), inputs, [])[1]
-            outputs._keras_mask = mask
-            return outputs
+            stepped = K.rnn(lambda x, _: (self.layer(x, **options), []), inputs, [])[1]
+            stepped._keras_mask = mask
+            return stepped
         steps = K.int_shape(inputs)[1] or ops.shape(inputs)[1]
         rows = ops.reshape(inputs, _with_leading([-1], inputs, 2))
         if mask is not None and (K.ndim(mask) > 2 or not takes("mask")):
             calls.attach_masks(rows, ops.reshape(mask, _with_leading([-1], mask, 2)))
         y = self.layer(rows, **options)
-        outputs = ops.reshape(y, _with_leading([-1, steps], y, 1))
+        outputs: Any = ops.reshape(y, _with_leading([-1, steps], y, 1))
         outputs.set_shape(inputs.shape[:2].concatenate(y.shape[1:]))
         inner = mask_of(y)
         if inner is not None:
