@@ -13,6 +13,18 @@ from stillflow.graph.tensor import Tensor
 from stillflow.session.fetches import expansion_of
 
 
+class AnyShape:
+    """A value that need not have its tensor's static shape. TF: a callable, as Keras uses, does not check."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def loosened(key: Any, value: Any) -> Any:
+    is_odd = type(value) is np.ndarray and type(key) is Tensor and not shapes.compatible(key._dims, value.shape)
+    return AnyShape(value) if is_odd and not value.dtype.hasobject else value
+
+
 def expand(feed_dict: Any) -> dict[Any, Any]:
     """One entry for each tensor, where keys were tuples or composite tensors."""
     if all(type(key) is Tensor for key in feed_dict):
@@ -61,6 +73,8 @@ def array_for(tensor: Tensor, value: Any) -> Any:
     if not tensor.dtype.is_numpy_compatible:
         return value
     if type(value) is not np.ndarray or value.dtype != tensor.dtype.numpy or value.dtype.hasobject:
+        if type(value) is AnyShape:
+            return literals.frozen(_converted(tensor, value.value).copy())
         value = _converted(tensor, value)
     if not shapes.compatible(tensor._dims, value.shape):
         raise ValueError(

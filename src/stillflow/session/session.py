@@ -144,12 +144,12 @@ class BaseSession(SessionInterface):
         """The callable of a CallableOptions, which takes the feeds in order and gives the fetches as a list."""
         feeds, fetches, targets = (list(getattr(callable_options, key)) for key in ("feed", "fetch", "target"))
         links = [(link.from_tensor, link.to_tensor) for link in callable_options.tensor_connection]
-        options = callable_options.run_options
+        options, tensors = callable_options.run_options, [feeding.tensor_for(self._graph, name) for name in feeds]
 
         def call(*values: Any, run_metadata: Any = None) -> list[Any]:
             if len(values) != len(feeds):
                 raise InvalidArgumentError.of(f"Expected {len(feeds)} feed tensors, but got {len(values)}")
-            fed = dict(zip(feeds, values))
+            fed = {tensor: feeding.loosened(tensor, value) for tensor, value in zip(tensors, values)}
             if links:
                 fed |= zip([target for _, target in links], self.run([source for source, _ in links], fed))
             return self.run([fetches, targets], fed, options, run_metadata)[0]

@@ -21,6 +21,7 @@ from stillflow.graph.defaults import graph_of, reset_default_graph
 from stillflow.graph.graph import Graph
 from stillflow.lib.keras import ops
 from stillflow.session.eager import eager_graph
+from stillflow.session.feeds import loosened
 from stillflow.session.session import Session
 from stillflow.state.variable_lists import variables_initializer
 
@@ -244,8 +245,10 @@ def batch_set_value(tuples: Iterable[tuple[Any, Any]]) -> None:
 
 
 def _as_feed(target: Any, value: Any) -> Any:
-    if not isinstance(target, ops.SparseTensor) or not hasattr(value, "tocoo"):
-        return value
+    if not hasattr(value, "tocoo"):
+        return loosened(target, value)
+    if not isinstance(target, ops.SparseTensor):
+        return value.toarray()
     entries = value.tocoo()
     return np.stack([entries.row, entries.col], 1), entries.data, entries.shape
 

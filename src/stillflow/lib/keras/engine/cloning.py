@@ -8,7 +8,7 @@ from typing import Any
 from stillflow.base import nest
 from stillflow.graph.defaults import device
 from stillflow.lib.keras import backend as K
-from stillflow.lib.keras.engine.inputs import Input, InputLayer
+from stillflow.lib.keras.engine.inputs import AddLoss, Input, InputLayer
 from stillflow.lib.keras.engine.model import Model
 from stillflow.lib.keras.engine.sequential import Sequential
 from stillflow.lib.keras.layers.configured import BUILT_IN
@@ -43,7 +43,11 @@ def clone_model(model: Any, input_tensors: Any = None, clone_function: Any = Non
     if isinstance(model, Sequential):
         return Sequential([*starts, *map(copy, model.layers)], model.name)
     inputs = nest.pack_sequence_as(model._topology.inputs, starts)
-    return Model(inputs, model._topology.replay(inputs, layer_for=copy), name=model.name)
+    twin = Model(inputs, model._topology.replay(inputs, layer_for=copy), name=model.name)
+    for layer in model.layers:
+        if isinstance(layer, AddLoss):
+            twin._topology.attach(copy(layer).get_output_at(-1))
+    return twin
 
 
 def multi_gpu_model(model: Any, gpus: Any, cpu_merge: bool = True, cpu_relocation: bool = False) -> Any:

@@ -72,13 +72,15 @@ class Fed(Network):
     def _ready_steps(self) -> Any:
         raise NotImplementedError
 
+    def _fed_inputs(self) -> list[tuple[str, Any]]:
+        return [(name, tensor) for name, tensor in zip(self.input_names, self.inputs) if K.is_placeholder(tensor)]
+
     def _checked_data(
         self, x: Any, y: Any = None, weights: Any = None, by_class: Any = None, *, labelled: bool
     ) -> Data:
         if not self.inputs:
             self._set_inputs(x)
-        wanted = [(name, tensor) for name, tensor in zip(self.input_names, self.inputs) if K.is_placeholder(tensor)]
-        is_plain = self._is_graph_network
+        wanted, is_plain = self._fed_inputs(), self._is_graph_network
         given = batches.listed(x, [name for name, _ in wanted], "input", drops_extras=is_plain)
         inputs = [
             batches.checked(array, name, K.int_shape(tensor) if is_plain else None, "input")

@@ -1,4 +1,4 @@
-"""Where a model starts: `Input`, and the layers that stand for bare ops on Keras's tensors."""
+"""Where a model starts: `Input`, and the layers that stand for bare ops and added losses."""
 
 from __future__ import annotations
 
@@ -104,6 +104,29 @@ class TensorFlowOpLayer(Configured):
             "node_def": json_format.MessageToDict(self.node_def),
         }
         return super().get_config() | described | {"constants": self.constants}
+
+
+class AddLoss(Configured):
+    """Stands for a model's `add_loss`, so that the loss is saved with the model and follows it to other inputs."""
+
+    def __init__(self, unconditional: bool, **kwargs: Any) -> None:
+        self._configure(locals())
+
+    def call(self, inputs: Any) -> Any:
+        self.add_loss(inputs)
+        return inputs
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return input_shape
+
+
+class AddMetric(AddLoss):
+    def __init__(self, aggregation: str | None = None, metric_name: str | None = None, **kwargs: Any) -> None:
+        self._configure(locals())
+
+    def call(self, inputs: Any) -> Any:
+        self.add_metric(inputs, self.aggregation, self.metric_name)
+        return inputs
 
 
 def _ops_since_keras(tensors: list[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from stillflow.lib.keras import backend as K
@@ -16,6 +17,16 @@ from stillflow.lib.layers.base import depends_on
 
 def _one_or_all(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else values
+
+
+class _Derived:
+    """A property that a program may set, until the model is compiled again."""
+
+    def __init__(self, derive: Callable[[Any], Any]) -> None:
+        self.derive = derive
+
+    def __get__(self, model: Any, kind: Any = None) -> Any:
+        return self if model is None else self.derive(model)
 
 
 class Model(Fed):
@@ -58,28 +69,32 @@ class Model(Fed):
             raise RuntimeError("You must compile your model before training or testing. Use `model.compile`.")
         if self._compiled_steps is None:
             self._compiled_steps = stepping.Steps(self, self._target_tensors)
+            for name in ("total_loss", "train_function", "test_function"):
+                vars(self).pop(name, None)
         return self._compiled_steps
 
     def _connect_layers(self, inputs: Any, outputs: Any) -> None:
         super()._connect_layers(inputs, outputs)
         self._compiled_steps = self.predict_function = None
 
+    total_loss = _Derived(lambda self: self._compiled_steps.total_loss)
+    loss_functions = _Derived(lambda self: self._compiled_steps.objective.losses)
+    sample_weights = _Derived(lambda self: [None] * len(self.outputs))
+    train_function = _Derived(lambda self: self._compiled_steps and self._compiled_steps.made(True))
+    test_function = _Derived(lambda self: self._compiled_steps and self._compiled_steps.made(False))
+
+    # What programs that make their own steps read.
+    _is_compiled = property(lambda self: self._compiled_steps is not None)
     _collected_trainable_weights = property(lambda self: self._compiled_steps.weights)
-    total_loss = property(lambda self: self._compiled_steps.total_loss)
-    loss_functions = property(lambda self: self._compiled_steps.objective.losses)
     _targets = _feed_targets = property(lambda self: self._compiled_steps.targets)
     _feed_inputs = property(lambda self: stepping.fed(self.inputs))
-    sample_weights = property(lambda self: [])
-    train_function = property(
-        lambda self: (
-            self._compiled_steps and self._compiled_steps._functions.get((True, self._compiled_steps.unweighted))
-        )
-    )
-    test_function = property(
-        lambda self: (
-            self._compiled_steps and self._compiled_steps._functions.get((False, self._compiled_steps.unweighted))
-        )
-    )
+    _feed_input_names = property(lambda self: [name for name, _ in self._fed_inputs()])
+    _feed_input_shapes = property(lambda self: list(map(K.int_shape, self._feed_inputs)))
+    _feed_sample_weights = property(lambda self: [])
+
+    def _standardize_user_data(self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None) -> Any:
+        data = self._checked_data(x, y, sample_weight, class_weight, labelled=y is not None)
+        return data.inputs, data.targets, data.weights if any(w is not None for w in data.weights) else None
 
     @property
     def metrics(self) -> list[Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from stillflow.base import nest
 from stillflow.lib.keras import backend as K, serialization
 from stillflow.lib.keras.engine import summaries, topology
+from stillflow.lib.keras.engine.inputs import AddLoss, AddMetric
 from stillflow.lib.keras.layers.configured import as_shapes, placeholders
 from stillflow.lib.layers import calls
 from stillflow.lib.layers.base import Layer
@@ -56,6 +57,39 @@ class Network(Layer):
 
     def _joined(self) -> list[Layer]:
         return self._topology.layers if self._topology else []
+
+    def _can_attach(self, x: Any) -> bool:
+        is_functional = self._topology and self._joined() is self._topology.layers
+        return is_functional and not calls.context.depth and self._topology.leads_to(x)
+
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
+        for loss in nest.flatten(losses):
+            if self._can_attach(loss):
+                self._topology.attach(AddLoss(False)(loss))
+            else:
+                super().add_loss(loss)
+
+    def add_metric(self, value: Any, aggregation: str | None = None, name: str | None = None) -> None:
+        if aggregation and self._can_attach(value):
+            self._topology.attach(AddMetric(aggregation, name)(value))
+        else:
+            super().add_metric(value, aggregation, name)
+
+    # What tools that walk a model read.
+    _input_layers = property(lambda self: [x._keras_history.layer for x in self.inputs])
+    _output_layers = property(lambda self: [x._keras_history.layer for x in self.outputs])
+
+    @property
+    def _nodes_by_depth(self) -> dict[int, list[Node]]:
+        found: dict[int, list[Node]] = {}
+        for node, depth in self._topology.node_depths.items():
+            found.setdefault(depth, []).append(node)
+        return found
+
+    @property
+    def _network_nodes(self) -> set[str]:
+        pairs = ((node.outbound_layer, node) for node in self._topology.nodes)
+        return {f"{layer.name}_ib-{layer._inbound_nodes.index(node)}" for layer, node in pairs}
 
     def _members(self) -> list[Any]:
         return list(dict.fromkeys([*self._joined(), *super()._members()]))
@@ -169,8 +203,11 @@ class Network(Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
-        inputs, outputs = topology.rebuilt(config, custom_objects)
-        return cls(inputs=inputs, outputs=outputs, name=config.get("name"))
+        inputs, outputs, terms = topology.rebuilt(config, custom_objects)
+        model = cls(inputs=inputs, outputs=outputs, name=config.get("name"))
+        for term in terms:
+            model._topology.attach(term)
+        return model
 
     def _updated_config(self) -> dict[str, Any]:
         return serialization.serialize_keras_object(self) | {"keras_version": KERAS_VERSION, "backend": K.backend()}

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from stillflow.base import nest
+from stillflow.graph.tensor import Tensor
 from stillflow.lib.keras import backend as K, ops
-from stillflow.lib.keras.engine.inputs import InputLayer, give_history
+from stillflow.lib.keras.engine.inputs import AddLoss, InputLayer, give_history
 from stillflow.lib.keras.layers.configured import deserialize
 from stillflow.lib.keras.serialization import serialize_keras_object
 from stillflow.lib.layers import calls
@@ -69,6 +70,21 @@ class Topology:
         for name, count in collections.Counter(layer.name for layer in self.layers).items():
             if count > 1:
                 raise ValueError(f'The name "{name}" is used {count} times in the model. Layer names must be unique.')
+
+    def attach(self, end: Any) -> None:
+        """Take in the calls that lead to a tensor which is no output. They come after the others."""
+        branch = Topology(self.inputs, end)
+        for node in branch.nodes:
+            if node not in self.node_depths:
+                self.node_depths[node] = min(0, *(self.node_depths[parent] for parent in node.parents)) - 1
+                self.nodes.append(node)
+        self.layers += [layer for layer in branch.layers if layer not in self.layers]
+
+    def leads_to(self, x: Any) -> bool:
+        """Whether layers lead to this tensor from the inputs alone."""
+        if not isinstance(x, Tensor) or x.graph.is_eager or not give_history([x]):
+            return False
+        return all(node in self.node_depths for node in _search([x])[0] if not node.parents)
 
     def replay(self, inputs: Any, training: Any = None, layer_for: Callable[[Any], Any] = lambda layer: layer) -> Any:
         """The outputs for other inputs."""
@@ -129,8 +145,8 @@ def _is_address(value: Any) -> bool:
     return is_short_list and isinstance(value[0], str) and isinstance(value[1], int)
 
 
-def rebuilt(config: dict[str, Any], custom_objects: Any) -> tuple[Any, Any]:
-    """The inputs and outputs of new layers that are joined as a config says."""
+def rebuilt(config: dict[str, Any], custom_objects: Any) -> tuple[Any, Any, list[Any]]:
+    """The inputs, outputs and added terms of new layers that are joined as a config says."""
     layers = {entry["name"]: deserialize(entry, custom_objects) for entry in config["layers"]}
     made = {name: [x.output_tensors for x in layer._inbound_nodes[:1]] for name, layer in layers.items()}
     arguments: dict[str, Any] = {}
@@ -160,4 +176,5 @@ def rebuilt(config: dict[str, Any], custom_objects: Any) -> tuple[Any, Any]:
                 queue.popleft()
         if left == sum(map(len, waiting.values())):
             raise ValueError(f"The config's layers {[name for name in waiting if waiting[name]]} lack their inputs.")
-    return unwrapped(config["input_layers"]), unwrapped(config["output_layers"])
+    terms = [layer.output for layer in layers.values() if isinstance(layer, AddLoss)]
+    return unwrapped(config["input_layers"]), unwrapped(config["output_layers"]), terms

@@ -23,10 +23,10 @@ _WRITER = f"{sys.implementation.cache_tag}".encode()
 
 def _dumped(function: Any) -> tuple[Any, str, Any]:
     """What stands for a function in a config, its kind and its module."""
-    if function is None or not callable(function):
+    if not callable(function):
         return function, "raw", None
     if not isinstance(function, types.FunctionType):
-        return function.__name__, "function", function.__module__
+        return function.__name__, "function", function.__module__  # type: ignore[union-attr]
     if function.__module__.startswith("stillflow.") and vars(K).get(function.__name__) is function:
         return function.__name__, "function", "tensorflow.python.keras.backend"
     code = base64.encodebytes(marshal.dumps(function.__code__) + _WRITER).decode()

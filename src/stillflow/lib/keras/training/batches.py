@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence as Listed
 from typing import Any, NamedTuple
 
@@ -156,11 +157,18 @@ class Source:
     batch_size: int | None = None
     kind: str = "arrays"
     close: Callable[[], Any] = lambda: None
+    excess: float = 0
+    """By how much `steps` was rounded up."""
+
+
+def _counted(items: Callable[[], Iterator[Data]], steps: float, kind: str, close: Any = lambda: None) -> Source:
+    count = math.ceil(steps)
+    return Source(lambda: itertools.islice(items(), count), count, kind=kind, close=close, excess=count - steps)
 
 
 def from_arrays(data: Data, batch_size: int, shuffle: Any, steps: int | None) -> Source:
     if steps is not None:  # TF: each step then takes the whole of the arrays
-        return Source(lambda: itertools.repeat(data, steps), steps, kind="tensors")
+        return _counted(lambda: itertools.repeat(data), steps, "tensors")
 
     def epoch() -> Iterator[Data]:
         order, whole = np.arange(data.size), data.size // batch_size * batch_size
@@ -212,7 +220,7 @@ def from_tensors(structure: Any, prepare: Callable[[Any], Data], steps: int | No
     if steps is None:
         raise ValueError("With tensors or an iterator as data, the number of steps must be given.")
     items = map(prepare, _endless(lambda: evaluated(structure)))
-    return Source(lambda: itertools.islice(items, steps), steps, kind="tensors")
+    return _counted(lambda: items, steps, "tensors")
 
 
 def from_dataset(dataset: Any, prepare: Callable[[Any], Data], steps: int | None, restarts: bool) -> Source:
@@ -229,8 +237,10 @@ def from_dataset(dataset: Any, prepare: Callable[[Any], Data], steps: int | None
         K.get_session().run(iterator.initializer)
         return map(prepare, _endless(lambda: evaluated(element)))
 
-    going = None if restarts or steps is None else start()
-    return Source(lambda: itertools.islice(going or start(), steps), steps or max(size, 0) or None, kind="tensors")
+    if steps is None:
+        return Source(start, max(size, 0) or None, kind="tensors")
+    going = None if restarts else start()
+    return _counted(lambda: going or start(), steps, "tensors")
 
 
 def from_generator(
@@ -240,11 +250,11 @@ def from_generator(
     is_sequence = isinstance(generator, Sequence) or not hasattr(generator, "__next__")
     if steps is None and not is_sequence:
         raise ValueError("With a generator as data, the number of steps must be given, or it must be a Sequence.")
-    steps = len(generator) if steps is None else int(np.ceil(steps))
+    steps = len(generator) if steps is None else steps
     maker = OrderedEnqueuer(generator, shuffle=shuffle and workers > 0) if is_sequence else GeneratorEnqueuer(generator)
     maker.start(workers * (workers > 1), queue_size)
     items = map(prepare, maker.get())
-    return Source(lambda: itertools.islice(items, steps), steps, kind="generator", close=maker.stop)
+    return _counted(lambda: items, steps, "generator", maker.stop)
 
 
 def is_dataset(x: Any) -> bool:

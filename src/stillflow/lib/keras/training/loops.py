@@ -53,7 +53,8 @@ def _batches(
 def _summed_up(source: Source, results: list[tuple[int, list[Any]]]) -> list[Any]:
     """The mean loss, and the metrics' last values. TF: the batches of a generator count alike, whatever their sizes."""
     sizes = [size if source.kind == "arrays" else 1 for size, _ in results]
-    return [np.average([np.float64(values[0]) for _, values in results], weights=sizes), *results[-1][1][1:]]
+    total = np.dot([np.float64(values[0]) for _, values in results], sizes)
+    return [total / (sum(sizes) - source.excess), *results[-1][1][1:]]  # TF: 2.5 steps are three, divided by 2.5
 
 
 def test(model: Any, source: Source, callbacks: Any, verbose: int) -> list[Any]:

@@ -24,17 +24,71 @@ def after(*updates: Any) -> Any:
     return ops.control_dependencies([] if ops.executing_eagerly() else updates)
 
 
-class OptimizerV2:
+class Optimizer:
+    """The older kind of optimizer. A subclass defines `get_updates`, and lists its variables in `weights`."""
+
+    _name: Any = "optimizer"
+    clipnorm: Any
+    clipvalue: Any
+
+    def __init__(self, **kwargs: Any) -> None:
+        self._take_options(kwargs)
+        self.updates: list[Any] = []
+        self.weights: list[Any] = []
+
+    def _take_options(self, kwargs: dict[str, Any], *others: str) -> None:
+        if unknown := sorted(kwargs.keys() - {"clipnorm", "clipvalue", *others}):
+            raise TypeError(f"Unexpected keyword argument passed to optimizer: {', '.join(unknown)}")
+        if negative := [key for key, x in kwargs.items() if isinstance(x, int | float) and x < 0]:
+            raise ValueError(f"Expected {negative[0]} >= 0, received: {kwargs[negative[0]]}")
+        vars(self).update({key: kwargs[key] for key in ("clipnorm", "clipvalue") if kwargs.get(key) is not None})
+
+    def get_weights(self) -> list[Any]:
+        return K.batch_get_value(self.weights)
+
+    def set_weights(self, weights: Any) -> None:
+        wanted, found = [K.int_shape(x) for x in self.weights], [np.shape(x) for x in weights]
+        if wanted != found:
+            raise ValueError(f"The optimizer {self._name} has weights of shapes {wanted}, but was given {found}.")
+        K.batch_set_value(zip(self.weights, weights))
+
+    def _clipped(self, grads: list[Any]) -> list[Any]:
+        if hasattr(self, "clipnorm"):
+            grads = [x if x is None else ops.clip_by_norm(x, self.clipnorm) for x in grads]
+        if hasattr(self, "clipvalue"):
+            grads = [x if x is None else ops.clip_by_value(x, -self.clipvalue, self.clipvalue) for x in grads]
+        return grads
+
+    def get_gradients(self, loss: Any, params: Any) -> list[Any]:
+        params = nest.flatten(params)
+        with K.graph_for(loss), ops.name_scope(f"{self._name}/gradients"):
+            grads = ops.gradients(loss, params)
+            if unreached := [x.name for x, grad in zip(params, grads) if grad is None]:
+                raise ValueError(
+                    f"The loss has no gradient for {', '.join(unreached)}. It does not depend on them, or only "
+                    "through ops without a gradient, such as K.argmax and K.round."
+                )
+            return self._clipped(grads)
+
+    def get_updates(self, loss: Any, params: Any) -> list[Any]:
+        raise NotImplementedError(f"{type(self).__name__} must define `get_updates`.")
+
+    def get_config(self) -> dict[str, Any]:
+        return {key: vars(self)[key] for key in ("clipnorm", "clipvalue") if key in vars(self)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**config)
+
+
+class OptimizerV2(Optimizer):
     """A subclass defines `_create_slots`, `_resource_apply_dense`, `_resource_apply_sparse` and `get_config`.
 
     Settings that went through `_set_hyper` become variables at their first use, and read as attributes.
     """
 
     def __init__(self, name: Any, **kwargs: Any) -> None:
-        if unknown := sorted(kwargs.keys() - {"clipnorm", "clipvalue", "lr", "decay"}):
-            raise TypeError(f"Unexpected keyword argument passed to optimizer: {', '.join(unknown)}")
-        if negative := [key for key, x in kwargs.items() if isinstance(x, int | float) and x < 0]:
-            raise ValueError(f"Expected {negative[0]} >= 0, received: {kwargs[negative[0]]}")
+        self._take_options(kwargs, "lr", "decay")
         self._hyper: dict[str, Any] = {}
         self._slots: dict[Any, dict[str, Any]] = {}
         self._slot_names: list[str] = []
@@ -42,7 +96,6 @@ class OptimizerV2:
         self._name, self._use_locking = name or numbered_name(default_name(type(self))), True
         self._iterations: Any = None
         self._hypers_created, self._initial_decay = False, kwargs.get("decay", 0.0)
-        vars(self).update({key: kwargs[key] for key in ("clipnorm", "clipvalue") if kwargs.get(key) is not None})
 
     def __getattr__(self, name: str) -> Any:
         setting = "learning_rate" if name == "lr" else name
@@ -141,38 +194,15 @@ class OptimizerV2:
     def weights(self) -> list[Any]:
         return self._weights
 
+    @weights.setter
+    def weights(self, variables: list[Any]) -> None:
+        self._weights = variables
+
     def variables(self) -> list[Any]:
         return self._weights
 
     def _checkpoint_children(self) -> dict[str, Any]:
         return {"iter": self._iterations, **self._hyper, "momentum_cache": vars(self).get("_m_cache")}
-
-    def get_weights(self) -> list[Any]:
-        return K.batch_get_value(self.weights)
-
-    def set_weights(self, weights: Any) -> None:
-        wanted, found = [K.int_shape(x) for x in self.weights], [np.shape(x) for x in weights]
-        if wanted != found:
-            raise ValueError(f"The optimizer {self._name} has weights of shapes {wanted}, but was given {found}.")
-        K.batch_set_value(zip(self.weights, weights))
-
-    def _clipped(self, grads: list[Any]) -> list[Any]:
-        if hasattr(self, "clipnorm"):
-            grads = [x if x is None else ops.clip_by_norm(x, self.clipnorm) for x in grads]
-        if hasattr(self, "clipvalue"):
-            grads = [x if x is None else ops.clip_by_value(x, -self.clipvalue, self.clipvalue) for x in grads]
-        return grads
-
-    def get_gradients(self, loss: Any, params: Any) -> list[Any]:
-        params = nest.flatten(params)
-        with K.graph_for(loss), ops.name_scope(f"{self._name}/gradients"):
-            grads = ops.gradients(loss, params)
-            if unreached := [x.name for x, grad in zip(params, grads) if grad is None]:
-                raise ValueError(
-                    f"The loss has no gradient for {', '.join(unreached)}. It does not depend on them, or only "
-                    "through ops without a gradient, such as K.argmax and K.round."
-                )
-            return self._clipped(grads)
 
     def get_updates(self, loss: Any, params: Any) -> list[Any]:
         return [self.apply_gradients(zip(self.get_gradients(loss, params), params))]
@@ -260,7 +290,7 @@ class OptimizerV2:
             return x.value()
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self._name} | {key: vars(self)[key] for key in ("clipnorm", "clipvalue") if key in vars(self)}
+        return {"name": self._name} | super().get_config()
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from stillflow.lib.keras import backend as K, ops
 from stillflow.lib.keras.serialization import deserialize_keras_object
 from stillflow.lib.keras.training import schedules
-from stillflow.lib.keras.training.optimizer import OptimizerV2, TFOptimizer, after
-from stillflow.lib.train.optimizer import Optimizer
+from stillflow.lib.keras.training.optimizer import Optimizer, OptimizerV2, TFOptimizer, after
+from stillflow.lib.train.optimizer import Optimizer as TrainOptimizer
 from stillflow.ops.segments import unsorted_segment_sum
 from stillflow.state.initializers import Constant
 
@@ -349,9 +349,9 @@ def deserialize(config: Any, custom_objects: Any = None) -> Any:
 
 
 def get(identifier: Any) -> Any:
-    if isinstance(identifier, OptimizerV2 | TFOptimizer):
+    if isinstance(identifier, Optimizer | TFOptimizer):
         return identifier
-    if isinstance(identifier, Optimizer):
+    if isinstance(identifier, TrainOptimizer):
         return TFOptimizer(identifier)
     if not isinstance(identifier, str | dict):
         raise ValueError(f"Could not interpret {identifier!r} as an optimizer of tf.keras or tf.train.")

@@ -78,23 +78,29 @@ class Steps:
 
     def function(self, training: bool, weighted: tuple[bool, ...]) -> Any:
         """It takes the inputs, the targets, the weights that there are, and the learning phase."""
-        if (training, weighted) not in self._functions:
+        if (key := (training, weighted, self.model.total_loss)) not in self._functions:
             model, (weights, results) = self.model, self._graph(weighted)
+            results = results if any(weighted) else [model.total_loss, *results[1:]]
             with K.symbolic_graph(model.outputs), self._as_compiled():
                 updates = self.objective.own(model.inputs, model.updates if training else model.state_updates)
                 with ops.name_scope("training" if training else "evaluation"):
                     updates += model.optimizer.get_updates(loss=results[0], params=self.weights) if training else []
                     inputs = [*fed(model.inputs), *fed(self.targets), *weights, K.learning_phase()]
-                    self._functions[training, weighted] = K.function(inputs, results, updates, **model._function_kwargs)
+                    self._functions[key] = K.function(inputs, results, updates, **model._function_kwargs)
             if model._after_new_variables:
                 model._after_new_variables()
-        return self._functions[training, weighted]
+        return self._functions[key]
+
+    def made(self, training: bool) -> Any:
+        """The function for data without weights, or None if it has not been needed yet."""
+        return self._functions.get((training, self.unweighted, self.model.total_loss))
 
     def run(self, data: Data, training: bool) -> list[Any]:
         if self.model.run_eagerly:
             return self._run_eagerly(data, training)
         self._last = data
-        function = self.function(training, tuple(w is not None for w in data.weights))
+        given = vars(self.model).get("train_function" if training else "test_function")
+        function = given or self.function(training, tuple(w is not None for w in data.weights))
         return function([*data.inputs, *data.targets, *(w for w in data.weights if w is not None), training])
 
     def on_last_batch(self, tensor: Any) -> Any:

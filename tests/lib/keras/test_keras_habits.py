@@ -1,0 +1,117 @@
+"""What else repositories use of Keras: its older optimizers, its insides, and data that fits loosely."""
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
+from tensorflow.keras.wrappers import scikit_learn
+from tensorflow.python.keras import optimizers as classic
+
+from reference import attempt, recorded
+
+keras, L, K = tf.keras, tf.keras.layers, tf.keras.backend
+numpy_only = recorded(tiers=("numpy",))
+_rng = np.random.RandomState(0)
+X, Y, LABELS = np.float32(_rng.randn(6, 3)), np.float32(_rng.rand(6, 2)), _rng.randint(2, size=6)
+
+
+def linear(optimizer="sgd", loss="mse", activation=None, **options):
+    start = keras.initializers.Constant(X[:2].T)
+    model = keras.Sequential([L.Dense(2, activation, kernel_initializer=start, input_dim=3)])
+    model.compile(optimizer, loss, **options)
+    return model
+
+
+class Signs(classic.Optimizer):
+    def get_updates(self, loss, params):
+        return [K.update_sub(x, K.sign(dx) / 8) for x, dx in zip(params, self.get_gradients(loss, params))]
+
+
+@numpy_only
+def test_classic_optimizers():
+    def trained(optimizer):
+        table, rows = K.variable(X), K.placeholder([1], dtype="int32")
+        loss = K.sum(K.square(tf.gather(table, rows)))
+        step = K.function([rows], [loss], optimizer.get_updates(loss, [table]))
+        return [step([np.int32([row])]) for row in (0, 1, 0)], K.eval(table), sorted(optimizer.get_config())
+
+    made = [getattr(classic, name)() for name in ("Adadelta", "Adagrad", "Adam", "Adamax", "Nadam")]
+    made += [tf.contrib.keras.optimizers.SGD(0.1, 0.9, 0, True), classic.RMSprop(0.1, 0.5, 1.0), Signs(clipnorm=1)]
+    return [trained(optimizer) for optimizer in made]
+
+
+@numpy_only
+def test_added_terms_are_saved_cloned_and_follow_to_other_inputs():
+    tf.set_random_seed(1)
+    x, aside = L.Input((3,)), L.Dense(1, name="aside")
+    model = keras.Model(x, L.Dense(2)(x))
+    model.add_loss(K.mean(K.square(aside(x) - 1)))
+    model.add_metric(K.max(model.output), "mean", "largest")
+    model.compile("sgd", "mse")
+    first = model.train_on_batch(X, Y)
+    model.save("model.h5")
+    loaded, twin, other = keras.models.load_model("model.h5"), keras.models.clone_model(model), L.Input((3,))
+    twin.set_weights(model.get_weights())
+    outer = keras.Model(other, model(L.Lambda(lambda x: x * 2)(other)))
+    twin.compile("sgd", "mse"), outer.compile("sgd", "mse")
+    return first, [x.name for x in model.layers], [x.test_on_batch(X, Y) for x in (loaded, twin, outer)]
+
+
+@numpy_only
+def test_feeds_need_not_have_the_static_shape():
+    fixed = keras.Sequential([L.Dense(2, kernel_initializer="ones", batch_input_shape=(4, 3))])
+    own = linear(loss=lambda truth, guess: K.mean(guess * K.reshape(truth, (-1, 2))))
+    vector = K.placeholder((None,))
+    options = CallableOptions(feed=[vector.name], fetch=[(vector * 2).name])
+    doubled = K.get_session()._make_callable_from_options(options)(X)
+    return fixed.predict(X, 4), own.train_on_batch(X, Y[..., None]), K.function([vector], -vector)([X]), doubled
+
+
+@numpy_only
+def test_a_fraction_of_a_step():
+    model, dataset = linear(), tf.data.Dataset.from_tensors((X, Y)).repeat()
+    endless = ((X, Y) for _ in range(99))
+    history = model.fit_generator(endless, 1.5, verbose=0, validation_data=endless, validation_steps=2.5).history
+    return np.float32([*history["loss"], *history["val_loss"], model.evaluate(dataset, steps=1.5, verbose=0)])
+
+
+@numpy_only
+def test_the_insides_of_a_model():
+    model = linear()
+    inputs, targets, weights = model._standardize_user_data(X, Y)
+    feeds = model._feed_inputs + model._feed_targets + model._feed_sample_weights
+    gradients = K.function(feeds, K.gradients(model.total_loss, model.trainable_weights))(inputs + targets)
+    model.total_loss *= 2
+    doubled = model.train_on_batch(X, Y), model.get_weights()
+    model.train_function = lambda values: [len(values)]
+    names = [model._feed_input_names, sorted(model._network_nodes), [x.name for x in model._output_layers]]
+    return gradients, weights, doubled, model.train_on_batch(X, Y), names, sorted(model._nodes_by_depth)
+
+
+def classifier(rate=0.1):
+    return linear(keras.optimizers.SGD(rate), "categorical_crossentropy", "softmax", metrics=["accuracy"])
+
+
+@numpy_only
+def test_scikit_learn_wrappers():
+    labels, options = LABELS * 3 + 1, {"epochs": 2, "verbose": 0}
+    sorter = scikit_learn.KerasClassifier(classifier, **options).set_params(rate=0.5)
+    fitter = scikit_learn.KerasRegressor(linear, **options)
+    sorter.fit(X, labels, shuffle=False), fitter.fit(X, Y, shuffle=False)
+    return [
+        [sorter.predict(X), sorter.predict_proba(X), sorter.score(X, labels), sorted(sorter.get_params())],
+        [fitter.predict(X), np.float32(fitter.score(X, Y)), attempt(scikit_learn.KerasRegressor, linear, other=1)],
+    ]
+
+
+def test_todays_scikit_learn_searches_over_a_wrapper():
+    from sklearn import model_selection as selection
+
+    wrapper = scikit_learn.KerasRegressor(linear, verbose=0)
+    assert selection.GridSearchCV(wrapper, {"epochs": [1, 9]}, cv=2).fit(X, Y).best_params_ == {"epochs": 9}
+
+
+def test_a_sparse_matrix_feeds_a_dense_input():
+    from scipy import sparse
+
+    matrix, model = sparse.csr_matrix(X), linear()
+    np.testing.assert_equal(model.predict(matrix, 4), model.predict(X, 4))
