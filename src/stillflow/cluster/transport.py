@@ -12,13 +12,13 @@ import queue
 import ssl
 import tempfile
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
 import dask
 import distributed
 from distributed.comm import connect
-from distributed.protocol import to_serialize
+from distributed.protocol import Serialized, register_serialization_family
 
 from stillflow.base.errors import UnauthenticatedError, UnknownError
 from stillflow.cluster import keys
@@ -79,18 +79,32 @@ class _Threads:
             done.set_result(result)
 
 
+def _packed(message: Any) -> Any:
+    """Large arrays are frames of their own, which Dask sends and receives without copying them."""
+    large: list[Any] = []
+    head = pickle.dumps(message, 5, buffer_callback=lambda x: x.raw().nbytes < 2**16 or large.append(x.raw()))
+    return Serialized({"serializer": "stillflow", "writeable": (False,) * (1 + len(large))}, [head, *large])
+
+
+register_serialization_family("stillflow", None, lambda header, frames: frames)
+
+
+def _unpacked(frames: Sequence[Any]) -> Any:
+    return pickle.loads(frames[0], buffers=frames[1:])
+
+
 def _handler(serve: Callable[[Any, Callable[[], bool]], Any]) -> Any:
     threads = _Threads()
 
-    def answer(comm: Any, request: bytes) -> bytes:
+    def answer(comm: Any, request: Any) -> Any:
         try:
-            outcome: tuple[Any, Any] = serve(pickle.loads(request), comm.closed), None
+            outcome: tuple[Any, Any] = serve(_unpacked(request), comm.closed), None
         except Exception as error:
             outcome = None, error if hasattr(error, "error_code") else UnknownError.of(repr(error))
-        return pickle.dumps(outcome, 5)
+        return _packed(outcome)
 
-    async def handle(comm: Any, request: bytes) -> Any:
-        return to_serialize(await threads.submit(functools.partial(answer, comm, request)))
+    async def handle(comm: Any, request: Any) -> Any:
+        return await threads.submit(functools.partial(answer, comm, request))
 
     return handle
 
@@ -173,8 +187,8 @@ class Channel:
             self._idle.pop()
         comm = self._idle.pop() if self._idle else await self._open()
         try:
-            await comm.write({"op": "stillflow", "reply": True, "request": to_serialize(pickle.dumps(request, 5))})
-            result, error = pickle.loads(await comm.read())
+            await comm.write({"op": "stillflow", "reply": True, "request": _packed(request)})
+            result, error = _unpacked(await comm.read())
         except BaseException:
             comm.abort()  # which ends the task's wait, if this call was cancelled
             raise

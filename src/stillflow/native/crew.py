@@ -17,7 +17,7 @@ from stillflow.native.emitter import INT, INT32, POINTER, Code, Int, Pointer
 
 SEATS, SEATS_SYMBOL, SEAT_WORDS = 64, "stillflow_seats", 16  # each seat has cache lines of its own
 _EMPTY, _TAKEN = 0, 1
-_PATIENCE = 100_000  # nanoseconds
+_PATIENCE, _LONG_TASK = 100_000, 300_000  # nanoseconds
 # What the threads of one call share, as 64-bit words. The last are a count for each share, and the call's pointers.
 SHARES, _TASKS, _WORK, _DONE, _HOLDERS, _OUT_OF_MEMORY, _COUNTS = range(7)
 _POINTERS = _COUNTS + SEATS
@@ -143,8 +143,9 @@ def _emit_lead(module: ir.Module, work: Code) -> Code:
     code = Code(module, "lead", [[INT]], INT)
     (shared,) = code.arguments
     code.call(work, shared)
-    with code.repeating(lambda: (shared + _DONE).peek() < shared[_TASKS]):
-        code.call("sched_yield", result=INT32)
+    until = _now(code) + _LONG_TASK
+    with code.repeating(lambda: (shared + _DONE).peek() < shared[_TASKS]), code.when(_now(code) > until):
+        code.call("sched_yield", result=INT32)  # on a busy machine, this costs milliseconds
     out_of_memory = shared[_OUT_OF_MEMORY]
     _release(code, shared)
     return code.finish(out_of_memory)

@@ -125,7 +125,8 @@ class SparseUpdate(_Applied):
             indices, sums = sum_repeats(indices, grad.reshape(len(grad), -1))
             grad = sums.reshape(-1, *grad.shape[1:])
         for turn in turns(indices) if self.host else [slice(None)]:
-            self.update_rows(xp, cells, grad[turn], indices[turn], scalars)
+            if not (self.host and self.in_one_loop(xp, cells, grad[turn], scalars, indices[turn])):
+                self.update_rows(xp, cells, grad[turn], indices[turn], scalars)
 
     def planned(self, consumers: Any) -> Op:
         """Indices that Unique gave need one turn only, so the op can compile."""
