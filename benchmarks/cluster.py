@@ -11,7 +11,7 @@ import time
 import numpy as np
 import tensorflow as tf
 
-WARM_UP, SECONDS = 5, 5
+WARM_UP, SECONDS = 15, 10
 
 
 def dense(rng):

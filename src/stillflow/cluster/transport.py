@@ -9,6 +9,7 @@ import logging
 import os
 import pickle
 import queue
+import socket
 import ssl
 import tempfile
 import threading
@@ -93,6 +94,16 @@ def _unpacked(frames: Sequence[Any]) -> Any:
     return pickle.loads(frames[0], buffers=frames[1:])
 
 
+async def _write(comm: Any, message: Any) -> None:
+    """TLS writes 16 kB at a time, and each write would otherwise be a packet that wakes the reader."""
+    if not hasattr(socket, "TCP_CORK") or comm.closed():
+        return await comm.write(message)
+    wire = comm.stream.socket
+    wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+    await comm.write(message)
+    wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
+
+
 def _handler(serve: Callable[[Any, Callable[[], bool]], Any]) -> Any:
     threads = _Threads()
 
@@ -104,7 +115,7 @@ def _handler(serve: Callable[[Any, Callable[[], bool]], Any]) -> Any:
         return _packed(outcome)
 
     async def handle(comm: Any, request: Any) -> Any:
-        return await threads.submit(functools.partial(answer, comm, request))
+        await _write(comm, await threads.submit(functools.partial(answer, comm, request)))
 
     return handle
 
@@ -187,7 +198,7 @@ class Channel:
             self._idle.pop()
         comm = self._idle.pop() if self._idle else await self._open()
         try:
-            await comm.write({"op": "stillflow", "reply": True, "request": _packed(request)})
+            await _write(comm, {"op": "stillflow", "reply": False, "request": _packed(request)})
             result, error = _unpacked(await comm.read())
         except BaseException:
             comm.abort()  # which ends the task's wait, if this call was cancelled
