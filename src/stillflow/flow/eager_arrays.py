@@ -35,7 +35,7 @@ class EagerArray:
         if handle is not None or size is None:
             raise ValueError("Under eager execution a TensorArray needs a size, and has no handle.")
         self._dtype, self._dynamic_size = dtypes.as_dtype(dtype).base_dtype, bool(dynamic_size)
-        self._infer_shape, self._dims = infer_shape or element_shape is not None, [shapes.as_dims(element_shape)]
+        self._infer_shape, self._dims = infer_shape, [shapes.as_dims(element_shape)]
         self._handle, self._flow = None, constant(0.0)
         self._items: list[Any] = [None] * int(convert(size).numpy())  # type: ignore[attr-defined]
         self._clears, self._cleared = clear_after_read is not False, set[int]()
@@ -70,7 +70,7 @@ class EagerArray:
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> Any:
         index, value = int(index), convert(value, hint=self._dtype)
         if index < 0 or (index >= len(self._items) and not self._dynamic_size):
-            raise errors.OutOfRangeError.of(f"Tried to write to index {index} but array size is: {len(self._items)}")
+            raise errors.OutOfRangeError.of(f"Tried to write to index {index} but array is not resizeable and size is: {len(self._items)}")
         if value.dtype is not self._dtype:
             raise errors.InvalidArgumentError.of(
                 f"TensorArray dtype is {self._dtype.name} but Op is trying to write dtype {value.dtype.name}"
@@ -78,6 +78,7 @@ class EagerArray:
         self._learn(value._dims)
         self._items += [None] * (index + 1 - len(self._items))
         self._items[index] = value
+        self._cleared.discard(index)
         return self
 
     def gather(self, indices: TensorLike, name: str | None = None) -> Tensor:
@@ -86,7 +87,10 @@ class EagerArray:
         return stack(items) if items else constants.zeros([0, *(rest or ())], self._dtype)
 
     def concat(self, name: str | None = None) -> Tensor:
-        return concat([self._item(index) for index in range(len(self._items))], 0)
+        try:
+            return concat([self._item(index) for index in range(len(self._items))], 0)
+        except ValueError as error:
+            raise errors.InvalidArgumentError.of(f"The elements' shapes must agree after a first axis: {error}") from None
 
     def scatter(self, indices: TensorLike, value: TensorLike, name: str | None = None) -> Any:
         value = convert(value, hint=self._dtype)

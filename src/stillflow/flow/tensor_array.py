@@ -50,7 +50,7 @@ class TensorArray:
         if handle is not None and (flow is None or any(option is not None for option in making)):
             raise ValueError("With a handle, give its flow and none of the options that make a new array.")
         self._dtype, self._dynamic_size = dtypes.as_dtype(dtype).base_dtype, bool(dynamic_size)
-        self._infer_shape = infer_shape or element_shape is not None
+        self._infer_shape = infer_shape
         self._dims: list[Dims] = [shapes.as_dims(element_shape)]  # shared by all the versions of one array
         with name_scope(name, "TensorArray", [handle, size, flow]) as scope:
             if handle is None:
@@ -95,13 +95,17 @@ class TensorArray:
         return result
 
     def _learn(self, dims: Dims) -> None:
+        if not shapes.compatible(self._dims[0], dims):
+            raise ValueError(f"Inconsistent shapes: saw {shapes.describe(dims)} but expected {self.element_shape}")
         if self._infer_shape:
-            if not shapes.compatible(self._dims[0], dims):
-                raise ValueError(f"Inconsistent shapes: saw {shapes.describe(dims)} but expected {self.element_shape}")
             self._dims[0] = shapes.merge(self._dims[0], dims)
 
     def _value(self, value: TensorLike) -> Tensor:
         return convert(value, name="value", hint=self._dtype)
+
+    def mark_used(self) -> TensorArray:
+        """In TensorFlow this silences a warning about an unused write. There is no such warning here."""
+        return self
 
     def identity(self) -> TensorArray:
         return self._with_flow(raw.Identity(self._flow))

@@ -26,6 +26,7 @@ class Elements:
         self.grows = self.same_shapes = self.closed = False
         self.clears = True
         self.writes = 0
+        self.pieces: int | None = None  # how many elements a split wrote: its gradient leaves out those added later
         self.block: Any = None  # all the elements as one array, if they came as one and none has changed or gone
         self.packed: tuple[int, Any] = (-1, None)  # the same for a compiled loop, padded, as of so many writes
 
@@ -55,19 +56,22 @@ class Elements:
     def write(self, index: int, value: Array) -> None:
         if index >= len(self) and self.grows:
             self._reach(index + 1)
-        problem = None
         if not 0 <= index < len(self.items):
-            problem = f"it is not resizeable and its size is {len(self.items)}"
-        elif value.dtype != self.dtype.numpy:
-            problem = f"its dtype is {self.dtype.name} and the value's is {value.dtype}"
+            raise ValueError(
+                f"Tried to write to index {index} but array is not resizeable and size is: {len(self)}, in {self.name}"
+            )
+        problem = None
+        if value.dtype != self.dtype.numpy:
+            given = dtypes.as_dtype(value.dtype).name
+            problem = f"the TensorArray dtype is {self.dtype.name} but Op is trying to write dtype {given}"
         elif value.shape != self.dims and not shapes.compatible(self.dims, value.shape):
-            problem = f"its elements have shape {shapes.describe(self.dims)} and the value has {value.shape}"
+            problem = f"the elements have shape {shapes.describe(self.dims)} and the value has {value.shape}"
         elif index in self.read_already:
-            problem = "that index has already been read"
+            problem = "it has already been read"
         elif self.items[index] is not None and (self.forward is None or self.shapes[index] != value.shape):
-            problem = "that index has already been written to"
+            problem = "it has already been written to"
         if problem:
-            raise ValueError(f"Could not write to index {index} of TensorArray {self.name}: {problem}.")
+            raise ValueError(f"Could not write to TensorArray index {index} because {problem}, in {self.name}.")
         self.items[index] = value if self.items[index] is None else np.asarray(self.items[index] + value)
         self.shapes[index], self.block = value.shape, None
         self.writes += 1
@@ -268,7 +272,11 @@ class TensorArrayConcatV3(_Whole):
 
     def run(self, context: Any, handle: Elements, flow_in: Array) -> list[Array]:
         handle.expect(self.dtype, None)
-        items = [handle.read(index) for index in range(len(handle))]
+        count = None if handle.forward is None else handle.forward.pieces
+        items = [handle.read(index) for index in range(len(handle) if count is None else count)]
+        if scalars := [index for index, item in enumerate(items) if not item.ndim]:
+            raise ValueError(f"Concat saw a scalar shape at index {scalars[0]} but requires at least vectors")
+        merge(None, *{item.shape[1:] for item in items})
         return [np.concatenate(items) if items else handle.nothing(self.element_shape_except0), list(map(len, items))]
 
     def gradient(self, op: Operation, dy: Tensor, dlengths: Any) -> list[Tensor | None]:
@@ -287,6 +295,7 @@ class TensorArraySplitV3(_Whole):
             raise ValueError(f"The lengths {lengths.tolist()} do not add up to the rows of shape {list(value.shape)}")
         if len(lengths) != len(handle) and not (handle.grows and len(lengths) > len(handle)):
             raise ValueError(f"There are {len(lengths)} lengths for a TensorArray of size {len(handle)}")
+        handle.pieces = len(lengths)
         for index, (end, length) in enumerate(zip(np.cumsum(lengths), lengths)):
             handle.write(index, value[end - length : end])
         return flow_in

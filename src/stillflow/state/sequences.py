@@ -28,7 +28,8 @@ class _Elements:
         self._structure, self.tensors = elems, [convert(x, name="elem") for x in nest.flatten(elems)]
         if not self.tensors or any(x._dims == () for x in self.tensors):
             # A list of numbers is a structure of scalars, not a vector.
-            raise ValueError(f"elems must be tensors or arrays of rank 1 or more, not scalars, but it is {elems!r}")
+            found = "scalars" if len(self.tensors) > 1 else "a scalar"
+            raise ValueError(f"elems must be tensors or arrays of rank 1 or more, not {found}: {elems!r}")
         first = self.tensors[0]
         self.count: Any = (first._dims and first._dims[0]) or shape(first)[0]
         arrays = [self.new_array(x.dtype) for x in self.tensors]
