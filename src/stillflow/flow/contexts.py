@@ -9,7 +9,6 @@ from stillflow.base import nest, shapes
 from stillflow.base.shapes import Dims
 from stillflow.graph.building import raw
 from stillflow.graph.defaults import get_default_graph
-from stillflow.graph.keys import CODECS, GraphKeys
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import Op
 from stillflow.graph.tensor import Tensor
@@ -37,7 +36,6 @@ def building_in(context: Context | None) -> AbstractContextManager[None]:
 class Context:
     """A region whose nodes run only when it does. An instance of this base class leaves nodes as they are wired."""
 
-    _collection: str
     pivot: Any = None
     """A tensor that is live exactly when the region runs, for nodes with no other tie to it."""
 
@@ -48,13 +46,6 @@ class Context:
 
     def entered(self) -> AbstractContextManager[None]:
         return get_default_graph()._scopes.changed(context=self)
-
-    def to_proto(self, export_scope: str | None = None) -> Any:
-        return CODECS[self._collection].to_proto(self, export_scope)  # type: ignore[misc]
-
-    @classmethod
-    def from_proto(cls, context_def: Any, import_scope: str | None = None) -> Any:
-        return CODECS[cls._collection].from_proto(context_def, import_scope)  # type: ignore[misc]
 
     def admit(self, node: Operation) -> None:
         """Make a new node part of the region."""
@@ -127,7 +118,6 @@ UNMANAGED = Context("", None)
 class CondContext(Context):
     """One branch of a cond: the part that runs when `pred` equals `branch`."""
 
-    _collection = GraphKeys.COND_CONTEXT
 
     def __init__(self, name: str, outer: Context | None, pred: Tensor, pivot: Tensor, branch: int) -> None:
         super().__init__(name, outer)
@@ -187,7 +177,6 @@ class LoopVariable:
 class WhileContext(Context):
     """A loop: its test and its body."""
 
-    _collection = GraphKeys.WHILE_CONTEXT
     forward: Any = None
     """The loop whose gradient this one computes."""
     is_backward = False

@@ -229,9 +229,9 @@ def functional_if(
 
 def functional_while(input_: list[Any], cond: Any, body: Any, name: str | None = None, hostmem: Any = None) -> Any:
     """Apply the Defun `body` while the Defun `cond` holds. `hostmem` has no effect."""
-    test, step = _in_library(cond, body)
-    if test.captured_inputs:
+    if cond.captured_inputs:
         raise ValueError("The test of a While cannot use tensors from outside. Pass them as inputs.")
+    test, step = _in_library(cond, body)
     if captures := step.captured_inputs:
         graph: Any = test.graph
         inputs = [*test.inputs, *(graph.argument(x.dtype.base_dtype, name="unused") for x in captures)]

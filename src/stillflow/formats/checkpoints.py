@@ -110,7 +110,7 @@ class Wanted(NamedTuple):
 
     def objection(self, stored: Stored) -> str | None:
         if stored.dtype is not self.dtype:
-            return f"{self.name} is {stored.dtype.name} in the checkpoint, but {self.dtype.name} in the graph"
+            return f"{self.name} is {self.dtype.name} in the graph, but its original dtype is {stored.dtype.name}"
         dims = self.part.full_shape if self.part else self.dims
         if self.reshaped and not self.part:
             fits = shapes.element_count(dims) in (None, math.prod(stored.shape))
@@ -155,9 +155,12 @@ def match(reader: Reader, wanted: Sequence[Wanted]) -> list[str]:
         for place, name in enumerate(missing):
             near = difflib.get_close_matches(name, spare or reader.tensors, 3) if place < _MOST_SUGGESTIONS else []
             lines.append(f"Key {name} not found in checkpoint" + (f". Nearest: {', '.join(near)}" if near else ""))
+        # Programs look for these two phrases, to tell why a restore failed.
+        opening = f"There is a mismatch between the current graph and the graph that saved {reader.path}."
+        closing = ["Assign requires shapes of both tensors to match."] * any("has shape" in x for x in misfits)
         raise (NotFoundError if missing else InvalidArgumentError).of(
             "\n  ".join(
-                [f"The checkpoint {reader.path} does not fit the graph. Nothing was restored.", *lines, *misfits]
+                [f"{opening} Nothing was restored.", *lines, *misfits, *closing]
             )
         )
     if older:

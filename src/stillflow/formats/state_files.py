@@ -54,7 +54,7 @@ def update_checkpoint_state_internal(
 ) -> None:
     folder, target = files.as_path(save_dir), state_path(save_dir, latest_filename)
     paths = [files.as_path(path) for path in (model_checkpoint_path, *(all_model_checkpoint_paths or ()))]
-    if os.path.normpath(paths[0]) == os.path.normpath(target):
+    if files.is_absolute(folder) and os.path.normpath(paths[0]) == os.path.normpath(target):  # TF: and not otherwise
         raise RuntimeError(f"The checkpoint {paths[0]!r} has the name of the state file. Save it under another.")
     if save_relative_paths and files.is_absolute(folder):
         paths = [os.path.relpath(path, folder) if files.is_absolute(path) else path for path in paths]

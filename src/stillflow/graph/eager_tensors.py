@@ -28,6 +28,9 @@ class Finished(Operation):
     def __init__(self, graph: Any, name: str, attrs: dict[str, Any]) -> None:
         self.graph, self.name, self._attrs = graph, name, attrs
 
+    def _set_attr(self, attr_name: str, attr_value: Any) -> None:
+        """Inside `tf.function`, code may give hints to an op that here has already run."""
+
     def __str__(self) -> str:
         return repr(self)
 

@@ -93,6 +93,9 @@ class Scoped:
         with self._scopes.changed(name=scope):
             yield scope and scope + "/"
 
+    def switch_to_thread_local(self) -> None:
+        """Each thread has scopes of its own already."""
+
     def get_name_scope(self) -> str:
         return self._scopes.name
 

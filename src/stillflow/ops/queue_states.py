@@ -32,7 +32,7 @@ class Queue(Waitable):
         self.capacity = capacity if capacity >= 0 else 2**31 - 1
         self.items: Any = collections.deque()
         names = ", ".join(kind.name for kind in kinds)
-        self.description = f"{node.type.removesuffix('V2')} of [{names}], shapes {self.dims}, capacity {capacity}"
+        self.description = f"{node.type.removesuffix('V2')} with component types [{names}], component shapes {self.dims}, capacity {capacity}"
         self.title = f"{node.type.removesuffix('V2')} {node.name!r}"
 
     def forget_threads(self) -> None:
@@ -60,16 +60,14 @@ class Queue(Waitable):
     def joined(self, column: Sequence[np.ndarray], dims: Dims) -> np.ndarray:
         return stacking.stacked(column)
 
-    def check(self, kinds: Sequence[DType], dims: Sequence[Dims] = ()) -> None:
+    def check(self, kinds: Sequence[DType], dims: Sequence[Dims] = (), batch: tuple[int, ...] = ()) -> None:
         if list(kinds) != self.kinds:
             theirs, ours = ([kind.name for kind in side] for side in (kinds, self.kinds))
             raise ValueError(f"{self.title} holds components of types {ours}, not {theirs}")
         for place, (given, wanted) in enumerate(zip(dims, self.dims)):
             if given != wanted and not shapes.compatible(given, wanted):
-                raise ValueError(
-                    f"Shape mismatch in tuple component {place}. "
-                    f"Expected {shapes.describe(wanted)}, got {shapes.describe(given)}"
-                )
+                shown = [",".join("?" if n is None else str(n) for n in (*batch, *(x or ()))) for x in (wanted, given)]
+                raise ValueError(f"Shape mismatch in tuple component {place}. Expected [{shown[0]}], got [{shown[1]}]")
 
     def _in_turn(self, line: list[object], work: Callable[[Callable[[], bool]], Any]) -> Any:
         ticket = object()
@@ -97,6 +95,12 @@ class Queue(Waitable):
                 self.push(element)
 
         self._in_turn(self._adding, work)
+
+    def size(self, context: Any) -> int:
+        """How many elements there are, once the threads that wait to add have filled what room there is."""
+        with self.changed:
+            self.wait(context, lambda: self.closed or not self._adding or len(self.items) >= self.capacity)
+            return len(self.items)
 
     def shut(self, context: Any, cancel_pending: bool) -> None:
         """Take no more elements: at once, or after those that threads are waiting to add."""
@@ -143,7 +147,7 @@ class Queue(Waitable):
 
     def take_batch(self, context: Any, count: int, or_fewer: bool) -> list[np.ndarray]:
         if not self.dims:
-            raise ValueError(f"To give several elements at once, {self.title} must be made with `shapes`")
+            raise ValueError(f"To give several elements at once, {self.title} must be made with specified shapes")
         if count < 0:
             raise ValueError(f"Cannot take {count} elements from a queue")
         if not count:

@@ -107,7 +107,7 @@ class QueueEnqueueManyV2(QueueEnqueueV2):
             raise ValueError(
                 f"The components need a first axis of one size, but have shapes {[x.shape for x in batches]}"
             )
-        queue.check(self.Tcomponents, [x.shape[1:] for x in batches])
+        queue.check(self.Tcomponents, [x.shape[1:] for x in batches], batches[0].shape[:1])
         queue.add(context, list(zip(*map(stacking.rows, batches))), self._overfills)
 
 
@@ -159,7 +159,7 @@ class QueueSizeV2(_OnQueue):
         return ()
 
     def run(self, context: Any, handle: Any) -> Any:
-        return len(behind(handle).items)
+        return behind(handle).size(context)
 
 
 @with_reference_twin("handle: resource -> is_closed: bool")

@@ -246,7 +246,8 @@ class AssignVariableOp(_Assignment):
 
     def kernel(self, xp: Backend, resource: Cell, value: Array) -> None:
         if resource.dtype is not self.dtype:
-            raise ValueError(f"Cannot assign {self.dtype.name} to the {resource.dtype.name} variable {resource.name}")
+            types = f"Expected {resource.dtype.name} got {self.dtype.name}"
+            raise ValueError(f"Trying to assign variable with wrong dtype. {types}, for {resource.name}")
         resource.assign(value)
 
 

@@ -117,7 +117,7 @@ def partition(
     moved = {step for slot in cuts for step in flow.light_ancestry(slot)}
     stages: dict[Step, int] = {}
     lanes = [None, *{step.device: None for step in steps if step.op is not None and not step.host}]
-    latest = last_write = 0
+    latest = last_write = last_wait = 0
     for step in steps:
         stage = max([stages.get(other, 0) for other in step.after], default=0)
         if step.op is not None or step.loop is not None:
@@ -130,9 +130,13 @@ def partition(
             writes = step.loop.writes if step.loop else step.op.writes
             if writes:
                 stage = max(stage, latest)  # so that a failure on the host, such as the end of the data, comes first
+            if blocks := step.op is not None and step.op.blocks:
+                stage = max(stage, last_wait)  # or a dequeue would wait for an enqueue that comes after it
             stage += ((0 if on_host else lanes.index(step.device)) - stage) % len(lanes)
             if writes:
                 last_write = stage
+            if blocks:
+                last_wait = stage
         stages[step] = stage
         latest = max(latest, stage)
     stretches: list[list[Step]] = [[] for _ in range(latest + 1)]

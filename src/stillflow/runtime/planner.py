@@ -73,9 +73,8 @@ class Plan:
         for tensor, (slot, guard, _), reads in zip(self.fetches, self._results, self._reads):
             if guard and not holds(guard, values):
                 if not dead_as_none:
-                    raise located(
-                        ValueError(f"{tensor.name} has no value: it is in a branch that was not taken."), tensor.op
-                    )
+                    why = f"{tensor.name} is in a branch that was not taken."
+                    raise located(ValueError(f"Retval[{len(results)}] does not have value: {why}"), tensor.op)
                 results.append(None)
                 continue
             try:

@@ -67,9 +67,9 @@ class Run:
         if self._interrupted is not None:
             self._deliver()
         if self.runner.closed or self.is_abandoned():
-            raise CancelledError.of("The session was closed while this run was going on.")
+            raise CancelledError.of("The run was cancelled: its session was closed.")
         if self.deadline is not None and time.monotonic() > self.deadline:
-            raise DeadlineExceededError.of("Timed out waiting for the run to finish.")
+            raise DeadlineExceededError.of("Timed out waiting for notification that the run has finished.")
 
     def wait(self, condition: threading.Condition, ready: Callable[[], Any]) -> None:
         """With `condition` held, wait until `ready()`, unless the run should stop first."""

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from stillflow.base import dtypes
+from stillflow.base import dtypes, releases
 from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import get_collection, get_default_graph, get_name_scope, graph_of, name_scope
 from stillflow.graph.keys import GraphKeys
@@ -229,9 +229,13 @@ class pure_variable_scope:
         store.current_scope = scope
         return scope
 
-    def __exit__(self, *exception: object) -> None:
-        if self._store.current_scope is not self._open[-1][1]:
+    def check_innermost(self) -> None:
+        is_innermost = self._store.current_scope is self._open[-1][1]
+        if not is_innermost and not releases.before((1, 14), "variable scopes may be left in any order", True):
             raise RuntimeError(f"Improper nesting: the scope {self._store.current_scope.name!r} must be left first.")
+
+    def __exit__(self, *exception: object) -> None:
+        self.check_innermost()
         self._store.current_scope, scope, counts = self._open.pop()
         if counts is None:
             self._store.close_variable_subscopes(scope.name)
@@ -295,6 +299,7 @@ class variable_scope:
         return scope
 
     def __exit__(self, *exception: Any) -> None:
+        self._cached_pure_variable_scope.check_innermost()
         self._open.pop().close()
 
     def _name_block(self) -> Any:

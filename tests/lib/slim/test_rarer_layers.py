@@ -93,3 +93,12 @@ def test_wrappers_in_configs_and_checkpoints():
         path = tf.train.Checkpoint(top=wrapped).write("./model")
     config = wrapped.get_config()
     return sorted(config), config["cell"]["config"]["device"], [name for name, _ in tf.train.list_variables(path)]
+
+
+@recorded(tiers=["numpy"], tolerance=1e-4)
+def test_a_keras_cell_with_one_state_in_the_loops_of_tf_nn():
+    cell = tf.keras.layers.SimpleRNNCell
+    return [
+        with_gradients(lambda x: tf.nn.dynamic_rnn(cell(2), x, [2, 3], dtype=tf.float32)[1])[1:],
+        with_gradients(lambda x: tf.nn.static_rnn(cell(2), tf.unstack(x), dtype=tf.float32)[1])[1:],
+    ]

@@ -47,7 +47,7 @@ class Packed:
         if self.keep.shape.ndims == 1 and not many:
             raise ValueError(f"`keep_input` cannot be a vector without enqueue_many, but has shape {self.keep.shape}.")
         if self.keep.shape.ndims is None or self.keep.shape.ndims > int(many):
-            raise ValueError(f"keep_input must be a scalar, or a vector with enqueue_many, not {self.keep.shape}")
+            raise ValueError(f"keep_input must be 0 or 1 dimensions when the graph is built, not {self.keep.shape}")
         if len({tuple(map(is_sparse, one)) for one in lists}) > 1:
             raise ValueError("The alternatives must be as long as each other, and sparse in the same places.")
         self._sparse: dict[int, tuple[str, Any]] = {}

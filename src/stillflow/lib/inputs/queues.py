@@ -84,8 +84,9 @@ class QueueBase:
 
     def _components(self, vals: Any) -> list[Tensor]:
         if isinstance(vals, dict) != bool(self._names) or (self._names and set(vals) != set(self._names)):
-            wanted = f"a dictionary with the keys {self._names}" if self._names else "no dictionary: it has no names"
-            raise ValueError(f"The queue {self.name!r} takes {wanted}.")
+            if not self._names:
+                raise ValueError(f"The queue {self.name!r} must have names to enqueue a dictionary.")
+            raise ValueError(f"In the queue {self.name!r}, enqueue a dictionary with the keys {self._names}.")
         if self._names:
             vals = [vals[name] for name in self._names]
         elif not isinstance(vals, list | tuple):

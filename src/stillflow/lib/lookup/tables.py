@@ -124,8 +124,12 @@ class HashTable(StaticHashTable):
 
 class _TableSaveable(SaveableObject):
     def __init__(self, table: _MutableTable, name: str) -> None:
-        keys, values = table.export()
-        super().__init__(table, [SaveSpec(keys, "", f"{name}-keys"), SaveSpec(values, "", f"{name}-values")], name)
+        parts: Any = table.export()
+        if table.resource_handle.graph.is_eager:  # where an export shows only what the table holds now
+            parts = (lambda: table.export()[0], lambda: table.export()[1])
+        roles = zip(parts, ("keys", "values"), (table.key_dtype, table.value_dtype))
+        place = table.resource_handle.device
+        super().__init__(table, [SaveSpec(part, "", f"{name}-{role}", dtype, place) for part, role, dtype in roles], name)
 
     def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
         with name_scope(f"{self.op.name}_table_restore"), colocate_with(self.op.resource_handle):

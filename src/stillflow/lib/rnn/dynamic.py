@@ -20,6 +20,7 @@ from stillflow.lib.rnn.steps import (
     checked_lengths,
     first_state,
     held_where,
+    one_step,
     restore_shapes,
     rnn_scope,
     state_dtype,
@@ -88,10 +89,10 @@ def dynamic_rnn_loop(
     def step(time: Tensor, arrays: list[TensorArray], state: Any) -> Any:
         now = nest.pack_sequence_as(inputs, [array.read(time) for array in sources])
         if lengths is None:
-            output, state = cell(now, state)
+            output, state = one_step(cell, now, state)
         else:
             finished = time >= lengths
-            output, following = cell(now, state)
+            output, following = one_step(cell, now, state)
             output = restore_shapes(blank, held_where(finished, blank, output))
             state = restore_shapes(state, held_where(finished, state, following))
         arrays = [array.write(time, y) for array, y in zip(arrays, nest.flatten(output))]

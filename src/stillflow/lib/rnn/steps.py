@@ -97,3 +97,11 @@ def restore_shapes(like: Any, values: Any) -> Any:
         if isinstance(y, Tensor):
             y.set_shape(x.shape)
     return values
+
+
+def one_step(cell: Any, inputs: Any, state: Any) -> tuple[Any, Any]:
+    """The cell's output and new state. A Keras cell takes and gives a list of states, even if it has only one."""
+    if nest.is_sequence(state) or hasattr(cell, "zero_state"):
+        return cell(inputs, state)
+    output, following = cell(inputs, [state])
+    return output, following[0] if nest.is_sequence(following) else following

@@ -12,7 +12,7 @@ from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import control_dependencies
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.rnn.cell import assert_like_rnncell, joined_sizes
-from stillflow.lib.rnn.steps import checked_lengths, first_state, held_where, restore_shapes, rnn_scope, state_dtype
+from stillflow.lib.rnn.steps import checked_lengths, first_state, held_where, one_step, restore_shapes, rnn_scope, state_dtype
 from stillflow.ops.casts import cast
 from stillflow.ops.constants import zeros
 from stillflow.ops.identity import identity
@@ -95,7 +95,7 @@ def static_rnn(
             blank, lengths = nest.map_structure(blank_of, cell.output_size), cast(lengths, dtypes.int32)
             limits = reduce_min(lengths), reduce_max(lengths)
         for time, x in enumerate(inputs):
-            call = functools.partial(cell, x, state)
+            call = functools.partial(one_step, cell, x, state)
             output, state = (
                 call()
                 if sequence_length is None

@@ -85,7 +85,7 @@ class BaseSaverBuilder:
         for saveable in saveables:
             shapes = [_shape_of(spec.tensor) for spec in saveable.specs] if reshape else None
             assignments.append(saveable.restore([next(tensors) for _ in saveable.specs], shapes))
-        return group(*assignments, name=name)
+        return group(*[step for step in assignments if step is not None], name=name)
 
     def build(
         self,

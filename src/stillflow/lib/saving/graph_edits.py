@@ -124,19 +124,21 @@ def convert_variables_to_constants(
 
 
 def remove_training_nodes(input_graph: Any, protected_nodes: Iterable[str] | None = None) -> Any:
-    """The graph without its CheckNumerics and Identity nodes, except those that are protected or waited for."""
+    """The graph without its CheckNumerics and Identity nodes, except protected ones and Identities with control edges."""
     kept = set(protected_nodes or ())
+    checks = {node.name for node in input_graph.node if node.op == "CheckNumerics"} - kept
     for node in input_graph.node:
-        if controls := [node_name(source) for source in node.input if source.startswith("^")]:
-            kept.update([node.name, *controls])
+        if controls := {node_name(source) for source in node.input if source.startswith("^")} - checks:
+            kept |= {node.name, *controls} - checks
     bypassed = {
         x.name: x.input[0] for x in input_graph.node if x.op in ("Identity", "CheckNumerics") and x.name not in kept
     }
-    result = proto.GraphDef(versions=input_graph.versions, library=input_graph.library)
+    result = proto.GraphDef(**{key: getattr(input_graph, key) for key in ("versions", "library") if input_graph.HasField(key)})
     for original in input_graph.node:
         if original.name not in bypassed:
             node = result.node.add()
             node.CopyFrom(original)
+            node.input[:] = [source for source in node.input if not (source[:1] == "^" and source[1:] in checks)]
             for place, source in enumerate(node.input):
                 for _ in bypassed:
                     if node_name(source) not in bypassed:

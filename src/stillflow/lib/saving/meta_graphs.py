@@ -300,6 +300,6 @@ def copy_scoped_meta_graph(
 ) -> dict[str, Any]:
     """Copy the nodes and collections under one scope to another, and return the new variables."""
     if (from_graph or get_default_graph()) is (to_graph or get_default_graph()) and from_scope == to_scope:
-        raise ValueError("Within one graph, from_scope and to_scope must differ.")
+        raise ValueError("Within one graph, from_scope and to_scope need to be different.")
     stored = export_scoped_meta_graph(export_scope=from_scope, graph=from_graph)[0]
     return import_scoped_meta_graph(stored, graph=to_graph, import_scope=to_scope)

@@ -11,6 +11,8 @@ from stillflow.graph.defaults import get_default_graph
 from stillflow.lib.layers.base import Layer
 from stillflow.lib.train.optimizer import Optimizer
 from stillflow.state.templates import Template
+from stillflow.base import dtypes
+from stillflow.state.variable_store import VariableStore
 from stillflow.state.variables import Variable
 
 VALUE = "VARIABLE_VALUE"
@@ -146,3 +148,14 @@ def gather_initializers(root_trackable: Any) -> list[Any]:
     """The initializers of the variables that the object reaches."""
     variables = ObjectGraph(root_trackable, get_default_graph()).variables.values()
     return [variable.initializer for variable in variables if variable.initializer is not None]
+
+
+def add_variable(
+    trackable: Any, name: str, shape: Any = None, dtype: Any = None, initializer: Any = None, trainable: bool = True
+) -> Any:
+    """A new resource variable, in no variable scope, that is saved with the object under this name."""
+    variable = VariableStore().get_variable(
+        name, shape, dtype or dtypes.float32, initializer, trainable=trainable, use_resource=True
+    )
+    vars(trackable).setdefault("_weights_by_name", {})[name] = variable
+    return variable

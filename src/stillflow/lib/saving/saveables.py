@@ -155,6 +155,7 @@ def validate_and_slice_inputs(names_to_saveables: Any) -> list[SaveableObject]:
     found: dict[int, SaveableObject] = {}
     for name in sorted(named):
         for saveable in saveable_objects_for_op(named[name], name):
-            if found.setdefault(id(saveable if saveable.op is None else saveable.op), saveable) is not saveable:
-                raise ValueError(f"The same variable would be restored from two names, one of them {saveable.name}")
+            first = found.setdefault(id(saveable if saveable.op is None else saveable.op), saveable)
+            if first is not saveable:
+                raise ValueError(f"The same saveable will be restored with two names: {first.name} and {name}")
     return list(found.values())

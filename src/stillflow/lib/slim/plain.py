@@ -14,7 +14,6 @@ from stillflow.graph.renames import published
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.layers import core
 from stillflow.lib.nn import pooling
-from stillflow.lib.nn.window_arguments import checked_format
 from stillflow.lib.slim.arg_scopes import add_arg_scope
 from stillflow.lib.slim.outputs import check_format, collect_named_outputs, last_dimension, n_positive_integers
 from stillflow.ops.casts import cast
@@ -182,7 +181,8 @@ def images_to_sequence(
 ) -> Tensor:
     """Each row of each image as a time-major sequence."""
     with name_scope(scope, "ImagesToSequence", [inputs]) as own:
-        x = transpose(inputs, [3, 0, 2, 1] if checked_format(data_format, 2) == "NCHW" else [2, 0, 1, 3])
+        check_format(data_format)
+        x = transpose(inputs, [3, 0, 2, 1] if data_format == "NCHW" else [2, 0, 1, 3])
         return collect_named_outputs(outputs_collections, own, reshape(x, [x.shape[0], -1, x.shape[3]]))
 
 
