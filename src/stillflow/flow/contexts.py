@@ -118,7 +118,6 @@ UNMANAGED = Context("", None)
 class CondContext(Context):
     """One branch of a cond: the part that runs when `pred` equals `branch`."""
 
-
     def __init__(self, name: str, outer: Context | None, pred: Tensor, pivot: Tensor, branch: int) -> None:
         super().__init__(name, outer)
         self.pred, self.pivot, self.branch = pred, self.claim(pivot), branch

@@ -70,7 +70,9 @@ class EagerArray:
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> Any:
         index, value = int(index), convert(value, hint=self._dtype)
         if index < 0 or (index >= len(self._items) and not self._dynamic_size):
-            raise errors.OutOfRangeError.of(f"Tried to write to index {index} but array is not resizeable and size is: {len(self._items)}")
+            raise errors.OutOfRangeError.of(
+                f"Tried to write to index {index} but array is not resizeable and size is: {len(self._items)}"
+            )
         if value.dtype is not self._dtype:
             raise errors.InvalidArgumentError.of(
                 f"TensorArray dtype is {self._dtype.name} but Op is trying to write dtype {value.dtype.name}"
@@ -90,7 +92,9 @@ class EagerArray:
         try:
             return concat([self._item(index) for index in range(len(self._items))], 0)
         except ValueError as error:
-            raise errors.InvalidArgumentError.of(f"The elements' shapes must agree after a first axis: {error}") from None
+            raise errors.InvalidArgumentError.of(
+                f"The elements' shapes must agree after a first axis: {error}"
+            ) from None
 
     def scatter(self, indices: TensorLike, value: TensorLike, name: str | None = None) -> Any:
         value = convert(value, hint=self._dtype)

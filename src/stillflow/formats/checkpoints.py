@@ -159,9 +159,7 @@ def match(reader: Reader, wanted: Sequence[Wanted]) -> list[str]:
         opening = f"There is a mismatch between the current graph and the graph that saved {reader.path}."
         closing = ["Assign requires shapes of both tensors to match."] * any("has shape" in x for x in misfits)
         raise (NotFoundError if missing else InvalidArgumentError).of(
-            "\n  ".join(
-                [f"{opening} Nothing was restored.", *lines, *misfits, *closing]
-            )
+            "\n  ".join([f"{opening} Nothing was restored.", *lines, *misfits, *closing])
         )
     if older:
         new, old = next(iter(older.items()))

@@ -32,7 +32,8 @@ class Queue(Waitable):
         self.capacity = capacity if capacity >= 0 else 2**31 - 1
         self.items: Any = collections.deque()
         names = ", ".join(kind.name for kind in kinds)
-        self.description = f"{node.type.removesuffix('V2')} with component types [{names}], component shapes {self.dims}, capacity {capacity}"
+        contents = f"component types [{names}], component shapes {self.dims}"
+        self.description = f"{node.type.removesuffix('V2')} with {contents}, capacity {capacity}"
         self.title = f"{node.type.removesuffix('V2')} {node.name!r}"
 
     def forget_threads(self) -> None:

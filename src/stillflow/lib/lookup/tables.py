@@ -129,7 +129,9 @@ class _TableSaveable(SaveableObject):
             parts = (lambda: table.export()[0], lambda: table.export()[1])
         roles = zip(parts, ("keys", "values"), (table.key_dtype, table.value_dtype))
         place = table.resource_handle.device
-        super().__init__(table, [SaveSpec(part, "", f"{name}-{role}", dtype, place) for part, role, dtype in roles], name)
+        super().__init__(
+            table, [SaveSpec(part, "", f"{name}-{role}", dtype, place) for part, role, dtype in roles], name
+        )
 
     def restore(self, restored_tensors: Sequence[Tensor], restored_shapes: Any) -> Operation:
         with name_scope(f"{self.op.name}_table_restore"), colocate_with(self.op.resource_handle):

@@ -220,7 +220,9 @@ class GLSTMCell(LstmVariant):
 
     def _per_group(self, size: int) -> int:
         if size % self._number_of_groups:
-            raise ValueError(f"Each size, here {size}, must be divisible by number_of_groups ({self._number_of_groups}).")
+            raise ValueError(
+                f"Each size, here {size}, must be divisible by number_of_groups ({self._number_of_groups})."
+            )
         return size // self._number_of_groups
 
     def call(self, inputs: Tensor, state: Any) -> tuple[Tensor, LSTMStateTuple]:

@@ -12,7 +12,15 @@ from stillflow.graph.conversion import convert
 from stillflow.graph.defaults import control_dependencies
 from stillflow.graph.tensor import Tensor
 from stillflow.lib.rnn.cell import assert_like_rnncell, joined_sizes
-from stillflow.lib.rnn.steps import checked_lengths, first_state, held_where, one_step, restore_shapes, rnn_scope, state_dtype
+from stillflow.lib.rnn.steps import (
+    checked_lengths,
+    first_state,
+    held_where,
+    one_step,
+    restore_shapes,
+    rnn_scope,
+    state_dtype,
+)
 from stillflow.ops.casts import cast
 from stillflow.ops.constants import zeros
 from stillflow.ops.identity import identity

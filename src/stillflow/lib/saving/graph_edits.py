@@ -124,7 +124,7 @@ def convert_variables_to_constants(
 
 
 def remove_training_nodes(input_graph: Any, protected_nodes: Iterable[str] | None = None) -> Any:
-    """The graph without its CheckNumerics and Identity nodes, except protected ones and Identities with control edges."""
+    """The graph without CheckNumerics and Identity nodes, except protected ones and Identities with control edges."""
     kept = set(protected_nodes or ())
     checks = {node.name for node in input_graph.node if node.op == "CheckNumerics"} - kept
     for node in input_graph.node:
@@ -133,7 +133,9 @@ def remove_training_nodes(input_graph: Any, protected_nodes: Iterable[str] | Non
     bypassed = {
         x.name: x.input[0] for x in input_graph.node if x.op in ("Identity", "CheckNumerics") and x.name not in kept
     }
-    result = proto.GraphDef(**{key: getattr(input_graph, key) for key in ("versions", "library") if input_graph.HasField(key)})
+    result = proto.GraphDef(
+        **{key: getattr(input_graph, key) for key in ("versions", "library") if input_graph.HasField(key)}
+    )
     for original in input_graph.node:
         if original.name not in bypassed:
             node = result.node.add()

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from stillflow import proto
+from stillflow.base import dtypes
 from stillflow.graph.defaults import get_default_graph
 from stillflow.lib.layers.base import Layer
 from stillflow.lib.train.optimizer import Optimizer
 from stillflow.state.templates import Template
-from stillflow.base import dtypes
 from stillflow.state.variable_store import VariableStore
 from stillflow.state.variables import Variable
 
