@@ -169,3 +169,15 @@ test_op = table(
     ),
     Case(transposed, [np.ones((1, 1, 1, 1, 2), "f"), np.arange(16, dtype="f").reshape(2, 2, 2, 1, 2)]),
 )
+
+
+@recorded
+def test_a_norm_over_one_element_keeps_its_sign():
+    x = tf.placeholder(tf.float32, [2, 1])
+    return run([tf.math.reduce_euclidean_norm(x, axes) for axes in ([], [1], [0])], {x: [[-3], [4]]})
+
+
+@on_numpy
+def test_a_scalars_gradient_can_be_given_as_a_vector():
+    x = tf.constant([[1.0, 5.0], [2.0, 3.0]])
+    return run([tf.gradients(f(x), x, tf.constant([2.0])) for f in (tf.reduce_max, tf.reduce_sum, tf.reduce_prod)])

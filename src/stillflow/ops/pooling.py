@@ -161,13 +161,18 @@ class _Pooling(Windowed):
         ]
         if pairs[0] != (1, 1):
             raise UnimplementedError.of("Pooling is not supported on the batch dimension.")
-        if pairs[-1] != (1, 1) and not (
-            self.across_channels and len(found) == 1 and pairs[-1][0] == pairs[-1][1] and dims[-1] % pairs[-1][0] == 0
-        ):
-            raise UnimplementedError.of(
-                "Across channels only max pooling is supported, with no spatial window, and with a window that "
-                f"equals its stride and divides the {dims[-1]} channels."
-            )
+        if pairs[-1] == (1, 1):
+            return found
+        window, stride = pairs[-1]
+        rules = {
+            "Only max pooling can go across channels": self.across_channels,
+            "An op does exactly one of pooling across depth and pooling across space": len(found) == 1,
+            "Pooling across channels needs the depth window to equal the depth stride": window == stride,
+            "A window across channels must evenly divide them": dims[-1] % window == 0,
+        }
+        if not all(rules.values()):
+            rule = next(rule for rule, holds in rules.items() if not holds)
+            raise UnimplementedError.of(f"{rule}. The windows and strides are {pairs}, on {dims[-1]} channels.")
         return found
 
     def check_gradient(self, dims: Sequence[int], axes: Axes, dy: Array) -> None:

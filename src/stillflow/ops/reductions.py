@@ -45,7 +45,9 @@ class Reduction(Op):
         given = reduction_indices.as_list()
         if given is None or input.dims is None:
             return unknown(input.rank) if self.keep_dims else None
-        axes = {checked_axis(axis, input.rank) for axis in given}
+        if wrong := [axis for axis in given if not -input.rank <= axis < input.rank]:
+            raise ValueError(f"Invalid reduction dimension {wrong[0]}: it must be in [{-input.rank}, {input.rank})")
+        axes = {axis % input.rank for axis in given}
         return tuple(1 if i in axes else n for i, n in enumerate(input.dims) if self.keep_dims or i not in axes)
 
     def kernel(self, xp: Backend, input: Array, reduction_indices: Array) -> Array:
@@ -60,6 +62,8 @@ class Reduction(Op):
         x, axes = op.inputs
         if self.keep_dims or reduced._dims == ():
             return reduced
+        if op.outputs[0]._dims == () and reduced._dims:  # `grad_ys` may give one number as a vector
+            return reshape(reduced, constant([], dtypes.int32))
         given = constant_value(axes)
         if given is None or x._dims is None:
             return reshape(reduced, reduced_shape(shape(x), axes))
@@ -154,7 +158,9 @@ class Min(Max):
 @op(_SIGNATURE, T=NUMBERS, Tidx=INDEX)
 class EuclideanNorm(Reduction):
     def kernel(self, xp: Backend, input: Array, reduction_indices: Array) -> Array:
-        return xp.sqrt(super().kernel(xp, widened(input) * xp.conj(input), reduction_indices))
+        squares = super().kernel(xp, widened(input) * xp.conj(input), reduction_indices)
+        # TF: where there is nothing to add up, the input comes back with its signs.
+        return input.reshape(squares.shape) if squares.size == input.size else xp.sqrt(squares)
 
     def reduce(self, xp: Backend, x: Array, axes: tuple[int, ...]) -> Array:
         return sum_over(xp, x, axes, self.keep_dims)

@@ -170,7 +170,11 @@ def assert_no_garbage_created(f: Test) -> Test:
 
 def _census(kind: type) -> collections.Counter[str]:
     gc.collect()
-    return collections.Counter(type(item).__name__ for item in gc.get_objects() if issubclass(type(item), kind))
+    counts = collections.Counter[str]()
+    # Given an iterable, a Counter fills the caches of abstract classes, which the next census would find.
+    for item in gc.get_objects():
+        counts[type(item).__name__] += issubclass(type(item), kind)
+    return counts
 
 
 def _assert_no_new(kind: type, test: Test, mode: Callable[[], Any], rounds: int = 3) -> Test:
