@@ -65,3 +65,17 @@ def test_functional_loops_use_tensors_from_outside():
         run(gen_functional_ops.case(1, [3.0], [tf.float32], [cube, half])),
         run(functional_ops.remote_call("/job:localhost/replica:0/task:0/cpu:0", [3.0], [tf.float32], cube)),
     ]
+
+
+@recorded
+def test_an_assignment_that_a_loop_reads_runs_before_it():
+    results = []
+    for guarded in (False, True):
+        v = tf.Variable(1, use_resource=True)
+        raised = v.assign_add(2)
+
+        def body(i, x, raised=raised, guarded=guarded):
+            return i + 1, tf.cond(i > 0, lambda: x + raised, lambda: x) if guarded else x + raised
+
+        results.append(run(tf.while_loop(lambda i, x: i < 3, body, [0, 0])[1]))
+    return results

@@ -12,7 +12,7 @@ from stillflow.graph.defaults import get_default_graph
 from stillflow.graph.operation import Operation
 from stillflow.graph.registry import Op
 from stillflow.graph.tensor import Tensor
-from stillflow.ops.control import is_constant_enter, keeping_ref
+from stillflow.ops.control import SWITCHES, is_constant_enter, keeping_ref
 
 
 def loop_of(node: Operation) -> Any:
@@ -106,8 +106,16 @@ class Context:
     def _take(self, node: Operation) -> list[Operation]:
         """Route the node's inputs in. Returns the control inputs that it loses because they lie outside its loop."""
         node._control_flow_context, node._fetchable = self, False
+        before = node.graph._last_id
         node._inputs = [self.capture(tensor) for tensor in node._inputs]
         outside = [control for control in node._control_inputs if loop_of(control) is not self.loop]
+        # TF: a value that this node is the first to bring into a loop waits for them in its place.
+        for gate in (tensor.op for tensor in node._inputs) if outside else ():
+            while gate._id > before and (gate.type in SWITCHES or is_constant_enter(gate)):
+                if is_constant_enter(gate):
+                    source = loop_of(gate._inputs[0].op)
+                    gate._add_control_inputs(control for control in outside if loop_of(control) is source)
+                gate = gate._inputs[0].op
         node._control_inputs = [control for control in node._control_inputs if control not in outside]
         return outside
 
