@@ -34,6 +34,8 @@ def test_messages_that_programs_match():
         refusal("Rank must be a scalar", lambda: tf.assert_rank([1], ids), {ids: [1]}),
         refusal("must have size 2", lambda: tf.debugging.assert_shapes([([1, 2], ["N"]), ([[1]], ["N", 1])])),
         refusal("must be rank", lambda: tf.concat([[1], [[1]]], ids)),
+        refusal("are not increasing", lambda: tf.segment_sum([1, 2, 3], ids), {ids: [1, 0, 1]}),
+        refusal("Invalid reduction dimension 1", lambda: tf.reduce_sum([1], 1)),
     ]
 
 

@@ -134,14 +134,14 @@ class ConcatOffset(Op):
     static, differentiable = ("concat_dim", "shape"), False
 
     def infer(self, concat_dim: Partial, shape: list[Partial]) -> list[Dims]:
-        for x in shape:
-            if x.running and x.rank != 1:
-                raise ValueError(f"Each shape should be a vector, but one has rank {x.rank}")
-            if x.running and x.dims != shape[0].dims:
-                raise ValueError(f"Each shape should contain {shape[0].dims[0]} elements, but one has {x.dims[0]}")
         return [x.dims for x in shape]
 
     def kernel(self, xp: Backend, concat_dim: Array, shape: list[Array]) -> list[Array]:
+        for dims in shape:
+            if dims.ndim != 1:
+                raise ValueError(f"Each shape should be a vector, not {dims.tolist()}")
+            if len(dims) != len(shape[0]):
+                raise ValueError(f"Each shape should contain {len(shape[0])} elements, but one is {dims.tolist()}")
         axis, offsets = checked_axis(concat_dim.item(), len(shape[0])), np.zeros((len(shape), len(shape[0])), np.int32)
         merge(*[replaced(dims.tolist(), axis, None) for dims in shape])
         offsets[1:, axis] = np.cumsum([dims[axis] for dims in shape[:-1]])

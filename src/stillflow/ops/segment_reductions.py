@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stillflow.graph.authoring import *
-from stillflow.graph.backend import NUMPY
 from stillflow.ops.casts import cast
 from stillflow.ops.constants import ones, ones_like, zeros_like
 from stillflow.ops.gathering import gather
@@ -23,8 +22,17 @@ _WIDE = types(dtypes.float32, dtypes.float64)
 
 
 def _check_sorted(ids: Array) -> None:
-    if ids.size and (ids[0] < 0 or (ids[1:] < ids[:-1]).any()):
-        raise ValueError(f"Segment ids must not be negative or decrease, but are {ids}")
+    """The last id says how many segments there are."""
+    if not ids.size or (ids[0] >= 0 and (ids[1:] >= ids[:-1]).all()):
+        return
+    if ids[-1] < 0:
+        raise ValueError(f"The segment ids must be >= 0, but are {ids}")
+    if (outside := ids[(ids < 0) | (ids > ids[-1])]).size:
+        raise ValueError(
+            f"Segment id {outside[0]} out of range [0, {ids[-1] + 1}), possibly because 'segment_ids' input is not "
+            f"sorted: {ids}"
+        )
+    raise ValueError(f"The segment ids are not increasing: {ids}")
 
 
 def _per_row(values: Array, rows: Array) -> Array:
@@ -44,7 +52,7 @@ class _Sorted(Op):
 
     def kernel(self, xp: Backend, data: Array, segment_ids: Array) -> Array:
         if len(segment_ids) != len(data):
-            raise ValueError(f"There are {len(segment_ids)} segment ids for {len(data)} rows")
+            raise ValueError(f"segment_ids should be the same size as the {len(data)} rows, not {len(segment_ids)}")
         _check_sorted(segment_ids)
         result = np.full((segment_ids.max(initial=-1) + 1, *data.shape[1:]), self.empty, data.dtype)
         starts = np.flatnonzero(np.diff(segment_ids, prepend=-1))
@@ -129,9 +137,11 @@ def _selection(indices: Array, ids: Array, segments: int, rows: int, power: floa
 
     if indices.shape != ids.shape:
         raise ValueError(f"There are {len(ids)} segment ids for {len(indices)} indices")
-    NUMPY.check_range(ids, segments, "segment_ids")
-    NUMPY.check_range(indices, rows)
     _check_sorted(ids)
+    if ids.size and ids[-1] >= segments:
+        raise ValueError(f"Invalid number of segments, {segments}: segment ids must be < num_segments, but are {ids}")
+    if (outside := np.flatnonzero((indices < 0) | (indices >= rows))).size:
+        raise ValueError(f"indices[{outside[0]}] == {indices[outside[0]]} out of range [0, {rows})")
     counts = np.bincount(ids, minlength=segments)
     weights = (counts[ids] ** -float(power)).astype(dtype)
     return csr_array((weights, indices, np.concatenate([[0], counts.cumsum()])), (segments, rows))
@@ -149,7 +159,7 @@ class _Chosen(Op):
     def infer(self, data: Partial, indices: Partial, segment_ids: Partial, *count: Partial) -> Dims:
         merge(indices.ranked(1), segment_ids.ranked(1))
         if count and count[0].ranked(0) == () and (count[0].as_int() or 0) < 0:
-            raise ValueError(f"num_segments must not be negative, but is {count[0].as_int()}")
+            raise ValueError(f"Cannot specify a negative value for num_segments: {count[0].as_int()}")
         return data.at_least(1) and (count[0].as_int() if count else None, *data.dims[1:])
 
     def kernel(self, xp: Backend, data: Array, indices: Array, segment_ids: Array, *count: Array) -> Array:
