@@ -143,3 +143,22 @@ def test_the_cache_keeps_to_its_limit_and_refuses_an_open_folder(monkeypatch, tm
     assert len(kept) == 2 and code_cache.load(kept[0]) == bytes(1000)
     code_cache.folder().chmod(0o777)
     assert code_cache.load(kept[0]) is None
+
+
+def test_parts_that_differ_only_in_a_large_constant_are_told_apart(tier):
+    with tf.Session() as sess:
+        for size in (300, 400, 400, 500):
+            x = tf.constant(np.arange(size))
+            total = tf.reduce_sum(x) + tf.size(x, out_type=tf.int64, name="size") + tf.shape_n([x], tf.int64)[0][0]
+            assert [sess.run(total) for _ in range(4)] == [size * (size + 3) // 2] * 4
+
+
+def test_kept_shape_arithmetic_follows_shapes_counts_and_branches():
+    x, count = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.int32, [])
+    chosen = tf.cond(x[0] > 0, lambda: x[1:], lambda: x)
+    fetches = [tf.range(tf.shape(x)[0]), tf.shape(tf.tile(x, [count])), tf.size(chosen), tf.shape(x) + count]
+    with tf.Session() as sess:
+        for size, repeats, sign in np.random.RandomState(0).randint([2, 1, 0], [4, 3, 2], (60, 3)):
+            results = sess.run(fetches, {x: [sign] * size, count: repeats})
+            assert [y.tolist() for y in results] == [[*range(size)], [size * repeats], size - sign, [size + repeats]]
+            results[0] += 1  # the caller's own copy

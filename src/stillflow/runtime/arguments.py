@@ -58,6 +58,8 @@ class Inputs:
         self._varying = [slot for slot in self.slots if presets[slot] is None or type(presets[slot]) is Cell]
         self._constants = {slot for slot in self.slots if isinstance(presets[slot], np.ndarray)}
         self._known = {slot for slot in self.slots if slot in concrete or is_literal(presets[slot])}
+        self.known = [*self.static, *(slot for slot in self.slots if is_literal(presets[slot]))]
+        """The slots whose values are the same for one fingerprint and one signature."""
         self._may_alias = any(presets[slot] is None for slot in self.read + self.written)
         self.arrays = len(self._varying) + len(self.written)
 

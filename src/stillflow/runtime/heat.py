@@ -29,8 +29,8 @@ def fingerprint(steps: Sequence[Step], inputs: Sequence[int], presets: Sequence[
     digest.update(repr({step.device: None for step in steps}).encode())
     for slot in inputs:
         value = presets[slot]
-        literal = is_literal(value) and not value.dtype.hasobject
-        digest.update(repr((value.dtype, value.shape, value.tobytes()) if literal else type(value)).encode())
+        contents = (value.tolist() if value.dtype.hasobject else value.tobytes()) if is_literal(value) else None
+        digest.update(repr((value.dtype, value.shape, contents) if type(value) is np.ndarray else type(value)).encode())
     for step in steps:
         attrs = [item for item in vars(step.op).items() if item[0] != "node"]
         wiring = [numbers[slot] for slot in step.inputs], sorted((numbers[slot], truth) for slot, truth in step.guard)
@@ -47,6 +47,7 @@ class Variant:
         self.switch = 0
         """Once there is a job, the run at which its executable takes over."""
         self.cost = Cost()
+        self.arithmetic: Any = None  # what ShapeArithmetic recorded
         self.surveyed: set[int] = set()
         self.schedule = Schedule()
         self.job: compiler.Job | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -19,6 +20,7 @@ from stillflow.runtime.interpreter import Frees, interpret, survey
 from stillflow.runtime.partition import is_heavy
 from stillflow.runtime.resources import Claim
 from stillflow.runtime.runs import Run
+from stillflow.runtime.shape_arithmetic import ShapeArithmetic
 from stillflow.runtime.steps import Choose, Step, holds
 
 _MANY_SIGNATURES = 32
@@ -80,6 +82,11 @@ class CompilablePart:
             values[slot] = None
         return "xla"
 
+    @functools.cached_property
+    def _arithmetic(self) -> ShapeArithmetic:
+        """Of the steps before the first branch."""
+        return ShapeArithmetic(self._blocks[0][1], self.inputs.known)
+
     def _is_for_a_gpu(self, values: list[Any]) -> bool:
         """Whether even one run on NumPy, to estimate the work, could take longer than a compile."""
         if self.device.platform != "gpu" or not any(map(is_heavy, self.steps)):
@@ -92,8 +99,12 @@ class CompilablePart:
                 for _, frees in pairs:
                     for slot in frees:
                         values[slot] = None
-            elif number in variant.surveyed:
+            elif number in variant.surveyed and (number or guard):
                 interpret(pairs, values)
+            elif number in variant.surveyed and variant.arithmetic is None:
+                variant.arithmetic = self._arithmetic.record(values)
+            elif number in variant.surveyed:
+                self._arithmetic.replay(variant.arithmetic, values)
             elif signatures > _MANY_SIGNATURES and not variant.seen:  # these shapes may never come again
                 survey(pairs, values, None)
             else:
