@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from stillflow.runtime.executables import Passing
 from stillflow.runtime.failures import located
 from stillflow.runtime.runs import Run
 from stillflow.runtime.tracing import NO_FAILURE, Trace, XlaBackend, is_traced, jax, jnp
-from stillflow.runtime.whole_loops import WholeLoop, capacity
+from stillflow.runtime.whole_loops import Call, WholeLoop, capacity
 
 _SKIPPED = np.iinfo(np.int32).min  # logged as the index of an access in a branch that was not taken
 _MOST_POOLED_BYTES = 2**28
@@ -205,33 +205,34 @@ class LoopExecutable:
             totals.append(before + matrices.summed_products(XlaBackend(), a[: self._most], b[: self._most], done))
         return [*logs, *totals, *changing, jnp.stack([done, failed, *moving])]
 
-    def __call__(self, run: Run, values: list[Any], loop: WholeLoop) -> tuple[int | None, int]:
+    def __call__(self, run: Run, values: list[Any], loop: WholeLoop) -> Generator[Call, None, tuple[int | None, int]]:
         """Run some iterations. Gives the place of the step whose check failed, if any, and how many there were."""
         slots, passing = loop.inputs.slots, self._passing
         stacks = [values[step.inputs[0]] for step in loop.pops]
+        taken = [_top_rows(stack, spec) for stack, spec in zip(stacks, self._buffers)]
+        taken += [_all_rows(values[slot], spec) for slot, spec in zip(loop.tables, self._buffers[len(stacks) :])]
+        counts = [count for _, count in taken]
+        limits = [count for step, count in zip(loop.pops, counts) if not step.guard]
+        most = min([self._stretch if self._most == 2**30 else self._most, *limits])
+        sources = [*(rows for rows, _ in taken if rows is not None), np.array([most, *counts], np.int32)]
         with engine.wide_types(True):
-            taken = [_top_rows(stack, spec) for stack, spec in zip(stacks, self._buffers)]
-            taken += [_all_rows(values[slot], spec) for slot, spec in zip(loop.tables, self._buffers[len(stacks) :])]
-            counts = [count for _, count in taken]
-            limits = [count for step, count in zip(loop.pops, counts) if not step.guard]
-            numbers = np.array(
-                [min(self._most, self._stretch if self._most == 2**30 else self._most, *limits), *counts], np.int32
-            )
-            arguments = [_borrow(*log, passing.where) for log in self._logs] + passing.arguments(values, slots)
-            started = time.perf_counter()
-            outputs = list(
-                passing.call(self._compiled, [*arguments, *(rows for rows, _ in taken if rows is not None), numbers])
-            )
-        logs, changing, (done, failed, *moving) = (
-            outputs[: len(self._logs)],
-            outputs[len(self._logs) + len(loop.products) : -1],
-            np.asarray(outputs[-1]).tolist(),
-        )
+            arguments, outputs = [_borrow(*log, passing.where) for log in self._logs], list[Any]()
+        first_changing = len(self._logs) + len(loop.products)
+
+        def call() -> None:
+            with loop.claim(run, values), engine.wide_types(True):
+                arguments.extend(passing.arguments(values, slots))
+                outputs.extend(passing.call(self._compiled, [*arguments, *sources]))
+                for place, buffer in zip(passing.donated, outputs[first_changing:]):
+                    values[slots[place]].buffer = buffer
+
+        started = time.perf_counter()
+        yield call
+        logs, changing = outputs[: len(self._logs)], outputs[first_changing:-1]
+        done, failed, *moving = np.asarray(outputs[-1]).tolist()
         if done == self._stretch and time.perf_counter() - started < 0.1:
             self._stretch = min(4 * self._stretch, 2**30)
         new = dict(zip(self._changing, changing))
-        for position, place in enumerate(passing.donated):
-            values[slots[place]].buffer = new[position]
         if failed >= 0:
             return failed, done
         if passing.streams and len(arguments) - len(logs) - 1 in new:
@@ -280,7 +281,7 @@ class LoopExecutable:
         kept = {value for place, index, value in self._entries if index is None and type(value) is int}
         keyed = [((*log, self._passing.where), buffer) for log, buffer in zip(self._logs, logs)]
         _give_back([pair for number, pair in enumerate(keyed) if number not in kept])
-        run.borrowed.append(functools.partial(_give_back, [keyed[number] for number in kept]))
+        run.cleanups.append(functools.partial(_give_back, [keyed[number] for number in kept]))
 
 
 def _top_rows(stack: Stack, spec: Spec) -> tuple[Any, int]:

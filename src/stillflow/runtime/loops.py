@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from stillflow.runtime.programs import Program
 from stillflow.runtime.remote import Remote
 from stillflow.runtime.runs import Run
 from stillflow.runtime.steps import Choose, Guard, Predicate, Step, holds
-from stillflow.runtime.whole_loops import WholeLoop
+from stillflow.runtime.whole_loops import Call, WholeLoop
 
 _TRUE, _FALSE = np.array(True), np.array(False)
 
@@ -91,19 +91,24 @@ class Loop:
         ]
 
     def run(self, run: Run, values: list[Any]) -> None:
+        for call in self.calls(run, values):
+            call()
+
+    def calls(self, run: Run, values: list[Any]) -> Iterator[Call]:
+        """Run the loop, but leave each call of an executable to the caller, who may have another thread make it."""
         for carry in self.carries:
             values[carry.slot] = self._taken(run, carry, values[carry.start])
         if self._first is not None:
             values[self._first] = _TRUE
         self._before_test.run(run, values)
-        self._iterate(run, values, self._whole if run.runner.tier != "numpy" else None)
+        yield from self._iterate(run, values, self._whole if run.runner.tier != "numpy" else None)
         self._tail.run(run, values)
         for exit in self._exits:
             values[exit.slot] = self._result(run, exit, values)
         for slot in self._inner_slots:
             values[slot] = None
 
-    def _iterate(self, run: Run, values: list[Any], whole: WholeLoop | None, most: int = -1) -> None:
+    def _iterate(self, run: Run, values: list[Any], whole: WholeLoop | None, most: int = -1) -> Iterator[Call]:
         variant, shapes, changes, started = None, None, 0, False
         while most:
             most -= 1
@@ -121,7 +126,7 @@ class Loop:
                 variant, executable = whole.advance(run, values, variant)
                 self.ran_compiled = executable is not None
                 if executable is not None:
-                    self._run_compiled(run, values, whole, executable)
+                    yield from self._run_compiled(run, values, whole, executable)
                     variant = None
                     continue
                 if variant.failure is not None or changes > 2:
@@ -135,12 +140,13 @@ class Loop:
             if self._first is not None:
                 values[self._first] = _FALSE
 
-    def _run_compiled(self, run: Run, values: list[Any], whole: WholeLoop, executable: Any) -> None:
+    def _run_compiled(self, run: Run, values: list[Any], whole: WholeLoop, executable: Any) -> Iterator[Call]:
         if self.writes:
             run.shield()
-        failed, iterations = whole.run(run, values, executable)
+        failed, iterations = yield from executable(run, values, whole)
         if failed is not None:
-            self._iterate(run, with_copied_state(values), None, iterations)  # for the message, with the actual values
+            # Again on NumPy, for the message with the actual values.
+            yield from self._iterate(run, with_copied_state(values), None, iterations)
             raise unexplained(whole.steps[failed])
 
     def _result(self, run: Run, carry: Carry, values: list[Any]) -> Any:

@@ -31,8 +31,6 @@ class Run:
         self.runner, self.resources, self.observer = runner, runner.resources, runner.observer
         self.deadline = time.monotonic() + timeout if timeout else None
         self.cleanups: list[Callable[[], None]] = []
-        self.borrowed = self.cleanups
-        """Cleanups that must wait for the end of the whole run."""
         self._mode = FloatMode()
 
     def __enter__(self) -> Run:
@@ -94,12 +92,6 @@ class Run:
             function, lambda: self.runner.plan(function.outputs, function.inputs, function.control_outputs)
         )
         return plan.run(self, arguments)
-
-    def beside(self) -> Run:
-        """A context for part of this run that another thread does. Enter it in that thread."""
-        other = Run(self.runner)
-        other.deadline, other.borrowed, other.observer = self.deadline, self.borrowed, None
-        return other
 
     def detached(self) -> Run:
         """A context for work that outlasts this run, such as a prefetching thread. Enter it in that thread."""

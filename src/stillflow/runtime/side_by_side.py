@@ -5,11 +5,12 @@ from __future__ import annotations
 import concurrent.futures
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from stillflow.base import settings
 from stillflow.ops.tensor_arrays import Elements
+from stillflow.runtime.float_mode import FloatMode
 from stillflow.runtime.runs import Run
 from stillflow.runtime.steps import Step
 
@@ -40,27 +41,28 @@ def _helpers(process: int) -> concurrent.futures.Executor:
     return concurrent.futures.ThreadPoolExecutor(settings.cores(), "stillflow-loop")
 
 
-def _run_beside(side: Run, step: Step, values: list[Any]) -> None:
-    with side:
-        step.loop.run(side, values)
+def _call_in_thread(call: Callable[[], None]) -> None:
+    with FloatMode():
+        call()
 
 
 def run_all(run: Run, steps: Sequence[Step], values: list[Any]) -> None:
+    """Only the executables go to other threads. Python that moves between cores leaves its data in the wrong cache."""
     arrays = [x for step in steps for x in {id(values[slot]) for slot in step.inputs if type(values[slot]) is Elements}]
-    if settings.cores() == 1 or len(set(arrays)) < len(arrays) or not all(step.loop.ran_compiled for step in steps):
+    if settings.cores() == 1 or len(set(arrays)) < len(arrays):
         for step in steps:
             step.loop.run(run, values)
         return
-    sides = [run.beside() for _ in steps[1:]]
-    tasks = [_helpers(os.getpid()).submit(_run_beside, side, step, values) for side, step in zip(sides, steps[1:])]
-    try:
-        steps[0].loop.run(run, values)
-        for task, step in zip(tasks, steps[1:]):
-            if task.cancel():  # no thread was free for it
-                step.loop.run(run, values)
-            while not task.cancelled() and concurrent.futures.wait([task], 0.05).not_done:
-                run.poll()
-            task.cancelled() or task.result()
-    finally:
-        for side in sides:
-            side.is_abandoned = lambda: True
+    loops = [step.loop.calls(run, values) for step in steps]
+    tasks: dict[Any, tuple[Any, Any]] = {}
+    while loops:
+        for loop in list(loops):
+            if loop in tasks:
+                call, task = tasks.pop(loop)
+                call() if task.cancel() else task.result()  # no thread may have been free for it
+            if (call := next(loop, None)) is None:
+                loops.remove(loop)
+            elif loop is loops[-1]:
+                call()
+            else:
+                tasks[loop] = call, _helpers(os.getpid()).submit(_call_in_thread, call)

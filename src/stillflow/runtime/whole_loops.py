@@ -22,6 +22,8 @@ from stillflow.runtime.steps import Step
 if TYPE_CHECKING:
     from stillflow.runtime.loops import Loop
 
+Call = Callable[[], None]
+
 
 def capacity(shape: Sequence[int], dtype: Any) -> int:
     """How many iterations' values of this shape one buffer holds. It does not depend on the length of the loop."""
@@ -124,13 +126,13 @@ class WholeLoop:
             concrete |= (slot != condition and stays_fixed([slot], pops=False)) or set()
         return cls(loop, test, body, condition, concrete, presets)
 
-    def _claim(self, run: Run, values: list[Any]) -> Claim:
+    def claim(self, run: Run, values: list[Any]) -> Claim:
         return Claim(
             run.resources.claims, [values[x] for x in self.inputs.read], [values[x] for x in self.inputs.written]
         )
 
     def _variants(self, run: Run) -> Variants:
-        key = self.structure, self.node  # loops that may run side by side must not count each other's iterations
+        key = self.structure, self.node  # so that each of two like loops switches tier by its own count
         return run.resources.heat[key]
 
     def advance(self, run: Run, values: list[Any], variant: Variant | None) -> tuple[Variant, Any]:
@@ -143,7 +145,7 @@ class WholeLoop:
         ):
             variant.runs += 1
             return variant, None
-        with self._claim(run, values):
+        with self.claim(run, values):
             buffers = self._describe_buffers(values)
             variant = self._variants(run)[self.inputs.signature(values), buffers]
             executable = variant.executable or variant.advance(
@@ -154,10 +156,6 @@ class WholeLoop:
     def estimate(self, run: Run, variant: Any, cost: costs.Cost) -> None:
         variant.cost, variant.surveyed = cost, {0}
         variant.schedule = costs.schedule(cost, 0, len(self._variants(run)), self.device)
-
-    def run(self, run: Run, values: list[Any], executable: Any) -> tuple[int | None, int]:
-        with self._claim(run, values):
-            return executable(run, values, self)
 
     def _describe_buffers(self, values: list[Any]) -> tuple[Spec, ...]:
         stacks = [_describe_top(values[step.inputs[0]], step.outputs[0] in self.concrete) for step in self.pops]
