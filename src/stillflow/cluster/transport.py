@@ -83,7 +83,14 @@ class _Threads:
 def _packed(message: Any) -> Any:
     """Large arrays are frames of their own, which Dask sends and receives without copying them."""
     large: list[Any] = []
-    head = pickle.dumps(message, 5, buffer_callback=lambda x: x.raw().nbytes < 2**16 or large.append(x.raw()))
+
+    def stays(buffer: pickle.PickleBuffer) -> bool:
+        if buffer.raw().nbytes < 2**16:
+            return True
+        large.append(buffer.raw())
+        return False
+
+    head = pickle.dumps(message, 5, buffer_callback=stays)
     return Serialized({"serializer": "stillflow", "writeable": (False,) * (1 + len(large))}, [head, *large])
 
 
