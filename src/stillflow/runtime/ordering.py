@@ -138,9 +138,15 @@ class Layout:
         ready: list[tuple[int, int, Any]] = []
         ready_writers: list[tuple[int, Any]] = []
 
+        def goes_first(writer: Any) -> bool:
+            """TF: the optimizers of standalone Keras race to count a step and to cast that count. Counting wins."""
+            found = (x for key in access[writer][1] for x in readers.get(key, ()) if x._id > writer._id)
+            users = (y for x in found for y in (followers[x] if _is_a(x, "ReadVariableOp") else [x]))
+            return _is_count(writer) and any(_is_a(user, "Cast") for user in users)
+
         def release(unit: Any) -> None:
             blocks = 0 if isinstance(unit, Frame) else unit._impl.blocks
-            if access[unit][1] and not blocks and not _is_count(unit):
+            if access[unit][1] and not blocks and not goes_first(unit):
                 heapq.heappush(ready_writers, (unit._id, unit))
             else:
                 heapq.heappush(ready, (blocks, unit._id, unit))
@@ -180,12 +186,13 @@ class Layout:
         return order
 
 
-def _is_count(unit: Any) -> bool:
-    """TF: an integer that grows by a constant and waits for nothing nearly always does so before later-made readers.
+def _is_a(unit: Any, *types: str) -> bool:
+    return not isinstance(unit, Frame) and unit.type in types
 
-    The optimizers of standalone Keras count their steps this way.
-    """
-    if isinstance(unit, Frame) or unit.type not in ("AssignAdd", "AssignAddVariableOp") or unit._control_inputs:
+
+def _is_count(unit: Any) -> bool:
+    """Whether it adds a constant to an integer, and waits for nothing."""
+    if not _is_a(unit, "AssignAdd", "AssignAddVariableOp") or unit._control_inputs:
         return False
     step = unit._inputs[1]
     return step.dtype.is_integer and step.op.type == "Const" and not step.op._control_inputs
