@@ -183,3 +183,9 @@ def test_a_norm_over_one_element_keeps_its_sign():
 def test_a_scalars_gradient_can_be_given_as_a_vector():
     x = tf.constant([[1.0, 5.0], [2.0, 3.0]])
     return run([tf.gradients(f(x), x, tf.constant([2.0])) for f in (tf.reduce_max, tf.reduce_sum, tf.reduce_prod)])
+
+
+@recorded
+def test_odd_permutations():
+    short = tf.transpose(tf.placeholder(tf.float32), [0])
+    return str(short.shape), refusal("1 is missing", lambda: tf.transpose([[1, 2], [3, 4]], [0, 0]))

@@ -134,7 +134,8 @@ class Squeeze(_Regroup):
 
 def _check_permutation(order: list[int]) -> None:
     if sorted(order) != list(range(len(order))):
-        raise ValueError(f"{order} is not a permutation of 0 to {len(order) - 1}")
+        missing = min(set(range(len(order))) - set(order))
+        raise ValueError(f"{order} is not a permutation of 0 to {len(order) - 1}: {missing} is missing")
 
 
 @op("x: T, perm: Tperm -> y: T", Tperm=INDEX)
@@ -143,13 +144,17 @@ class Transpose(Op):
 
     def infer(self, x: Partial, perm: Partial) -> Dims:
         rank, order = same_size(x.rank, perm.ranked(1)[0]), perm.as_list()
+        if x.dims is None and rank in (0, 1):
+            return None  # TF: so short a permutation says nothing of the rank
         if order is None:
             return unknown(rank)
-        _check_permutation(order)
+        if not all(0 <= axis < rank for axis in order):  # TF: only the run finds a repeated axis
+            _check_permutation(order)
         return tuple(x.ranked(rank)[axis] for axis in order)
 
     def kernel(self, xp: Backend, x: Array, perm: Array) -> Array:
-        return x.transpose(perm.tolist())
+        _check_permutation(order := perm.tolist())
+        return x.transpose(order)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
         return [raw.build(type(self), dy, raw.InvertPermutation(op.inputs[1]), name="transpose"), None]
@@ -158,7 +163,7 @@ class Transpose(Op):
 @op("x: T, perm: Tperm -> y: T", Tperm=INDEX)
 class ConjugateTranspose(Transpose):
     def kernel(self, xp: Backend, x: Array, perm: Array) -> Array:
-        return xp.conj(x.transpose(perm.tolist()))
+        return xp.conj(super().kernel(xp, x, perm))
 
 
 @op("x: T -> y: T", T=INDEX)
