@@ -36,7 +36,7 @@ def run_file(python: str, side: str, source: Path, wanted: list[str] | None, lim
             command = [python, str(HERE / "conformance_driver.py"), str(job)]
             ended = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
             entries = [json.loads(line) for line in log.read_text().splitlines()]
-            outcomes |= {entry["name"]: entry for entry in entries}
+            outcomes = {entry["name"]: entry for entry in entries} | outcomes
             if ended.returncode == 0:
                 return outcomes
             last_words = ended.stderr.decode(errors="replace")[-6000:]

@@ -276,7 +276,8 @@ class TensorArrayConcatV3(_Whole):
         items = [handle.read(index) for index in range(len(handle) if count is None else count)]
         if scalars := [index for index, item in enumerate(items) if not item.ndim]:
             raise ValueError(f"Concat saw a scalar shape at index {scalars[0]} but requires at least vectors")
-        merge(None, *{item.shape[1:] for item in items})
+        if len({item.shape[1:] for item in items}) > 1:
+            raise ValueError(f"The elements' shapes must agree after the first axis: {[x.shape for x in items]}")
         return [np.concatenate(items) if items else handle.nothing(self.element_shape_except0), list(map(len, items))]
 
     def gradient(self, op: Operation, dy: Tensor, dlengths: Any) -> list[Tensor | None]:

@@ -46,8 +46,10 @@ class Packed:
         self.many, self.keep = many, convert(keep_input)
         if self.keep.shape.ndims == 1 and not many:
             raise ValueError(f"`keep_input` cannot be a vector without enqueue_many, but has shape {self.keep.shape}.")
-        if self.keep.shape.ndims is None or self.keep.shape.ndims > int(many):
-            raise ValueError(f"keep_input must be 0 or 1 dimensions when the graph is built, not {self.keep.shape}")
+        if self.keep.shape.ndims is None:
+            raise ValueError(f"The rank of keep_input must be known at graph construction: {self.keep}")
+        if self.keep.shape.ndims > 1:
+            raise ValueError(f"keep_input must be 0 or 1 dimensions, not {self.keep.shape}")
         if len({tuple(map(is_sparse, one)) for one in lists}) > 1:
             raise ValueError("The alternatives must be as long as each other, and sparse in the same places.")
         self._sparse: dict[int, tuple[str, Any]] = {}

@@ -86,7 +86,9 @@ class QueueBase:
         if isinstance(vals, dict) != bool(self._names) or (self._names and set(vals) != set(self._names)):
             if not self._names:
                 raise ValueError(f"The queue {self.name!r} must have names to enqueue a dictionary.")
-            raise ValueError(f"In the queue {self.name!r}, enqueue a dictionary with the keys {self._names}.")
+            raise ValueError(
+                f"You must enqueue a dictionary whose keys match names of Queue {self.name!r}: {self._names}"
+            )
         if self._names:
             vals = [vals[name] for name in self._names]
         elif not isinstance(vals, list | tuple):

@@ -155,7 +155,7 @@ def validate_and_slice_inputs(names_to_saveables: Any) -> list[SaveableObject]:
     found: dict[int, SaveableObject] = {}
     for name in sorted(named):
         for saveable in saveable_objects_for_op(named[name], name):
-            first = found.setdefault(id(saveable if saveable.op is None else saveable.op), saveable)
-            if first is not saveable:
+            if first := found.get(key := id(saveable if saveable.op is None else saveable.op)):
                 raise ValueError(f"The same saveable will be restored with two names: {first.name} and {name}")
+            found[key] = saveable
     return list(found.values())
