@@ -148,7 +148,7 @@ class Queue(Waitable):
 
     def take_batch(self, context: Any, count: int, or_fewer: bool) -> list[np.ndarray]:
         if not self.dims:
-            raise ValueError(f"To give several elements at once, {self.title} must be made with specified shapes")
+            raise ValueError(f"Batches from {self.title} require the components to have specified shapes")
         if count < 0:
             raise ValueError(f"Cannot take {count} elements from a queue")
         if not count:
