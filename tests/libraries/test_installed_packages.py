@@ -87,3 +87,18 @@ def test_check_gives_install_lines_that_work_today(command, tmp_path):
     lines = command("check", ".").stdout.splitlines()
     assert "It also needs: pip install keras==2.3.1 contextlib2 decorator semantic-version" in lines
     assert "and then: pip install --no-deps dm-sonnet==1.36 tensorflow-probability==0.8.0" in lines
+
+
+def test_keras_loads_its_own_lambda_and_refuses_another_pythons_by_name(run):
+    """The job stands in for Keras, and has the names of its functions."""
+    job = """
+import marshal
+def func_dump(function): return marshal.dumps(function.__code__)
+def func_load(code): return marshal.loads(code)
+def from_config(config): return func_load(config["function"])
+print(eval(from_config({"name": "own", "function": func_dump(lambda: 7)})), marshal.loads(marshal.dumps([1])))
+from_config({"name": "twice", "function": b"\\xe3\\x01"})
+"""
+    done = run({"job.py": job})
+    assert done.stdout == "7 [1]\n"
+    assert "layer 'twice' was saved as the bytecode of another Python" in done.stderr and "load_weights" in done.stderr

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stillflow.base import dtypes, literals, nest, shapes
+from stillflow.base import dtypes, literals, nest, notices, shapes
 from stillflow.base.errors import InternalError
 from stillflow.graph.graph import Graph
 from stillflow.graph.tensor import Tensor
@@ -21,8 +21,10 @@ class AnyShape:
 
 
 def loosened(key: Any, value: Any) -> Any:
-    is_odd = type(value) is np.ndarray and type(key) is Tensor and not shapes.compatible(key._dims, value.shape)
-    return AnyShape(value) if is_odd and not value.dtype.hasobject else value
+    if type(value) is not np.ndarray or type(key) is not Tensor or shapes.compatible(key._dims, value.shape):
+        return value
+    notices.notice(f"{key.name} has the shape {key.shape}, but is given {value.shape}, as 1.15 allows.", once=key.name)
+    return AnyShape(value)
 
 
 def expand(feed_dict: Any) -> dict[Any, Any]:

@@ -1,10 +1,14 @@
 """What else repositories use of Keras: its older optimizers, its insides, and data that fits loosely."""
 
+import h5py
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.keras.wrappers import scikit_learn
-from tensorflow.python.keras import optimizers as classic
+from tensorflow.python.keras import backend, optimizers as classic
+from tensorflow.python.keras.layers import merge, recurrent
+from tensorflow.python.keras.saving import hdf5_format
+from tensorflow.python.keras.utils import generic_utils, layer_utils
 
 from reference import attempt, recorded
 
@@ -85,6 +89,65 @@ def test_the_insides_of_a_model():
     model.train_function = lambda values: [len(values)]
     names = [model._feed_input_names, sorted(model._network_nodes), [x.name for x in model._output_layers]]
     return gradients, weights, doubled, model.train_on_batch(X, Y), names, sorted(model._nodes_by_depth)
+
+
+@numpy_only
+def test_a_variable_that_weighs_a_loss_is_not_trained():
+    model = linear(loss_weights=[K.variable(2.0)])
+    return [model.train_on_batch(X, Y) for _ in range(2)], len(model.weights)
+
+
+@numpy_only
+def test_what_fit_passes_over():
+    model, dataset = linear(loss="sparse_categorical_crossentropy"), tf.data.Dataset.from_tensors((X, LABELS))
+    by_class = model.fit(dataset, class_weight={0: 1, 1: 9}, verbose=0).history
+    return np.float32(by_class["loss"]), sorted(model.fit(X, LABELS, validation_data=[], verbose=0).history)
+
+
+@numpy_only
+def test_metrics_carry_over_from_evaluate_unless_predict_comes_between():
+    model, seen = linear(metrics=["mae"]), []
+    for between in (len, model.predict):
+        model.evaluate(X, Y + 5, verbose=0), between(X)
+        seen.append(model.test_on_batch(X, Y))
+    return seen
+
+
+class Leaky(recurrent.DropoutRNNCellMixin, L.AbstractRNNCell):
+    state_size, output_size, dropout = 3, 3, 0.5
+
+    def call(self, inputs, states, training=None):
+        output = states[0] / 2 + inputs * self.get_dropout_mask_for_cell(inputs, training)
+        return output, [output]
+
+
+class Gap(merge._Merge):
+    def _merge_function(self, inputs):
+        return abs(inputs[0] - inputs[1])
+
+
+@numpy_only
+def test_private_parts_for_custom_layers():
+    steps, model, other = K.constant(X.reshape(2, 3, 3)), linear(), linear()
+    cell = Leaky()
+    tensors = [
+        L.RNN(cell)(steps, training=False),
+        recurrent._generate_zero_filled_state_for_cell(cell, steps, None, None),
+        recurrent._generate_dropout_mask(K.ones_like(steps), 0.5, False, 2)[1],
+        Gap()([steps, steps**2]),
+        backend._to_tensor(2, "float64"),
+        tf.nn.dynamic_rnn(L.SimpleRNNCell(1, None, False, "ones", "ones"), steps, dtype=tf.float32)[0],
+    ]
+    model.train_on_batch(X, Y)
+    with h5py.File("weights.h5", "w") as file:
+        hdf5_format.save_weights_to_hdf5_group(file, model.layers)
+        hdf5_format.load_weights_from_hdf5_group_by_name(file, other.layers)
+        unchanged = other.get_weights()
+        hdf5_format.load_weights_from_hdf5_group(file, other.layers)
+    tf.contrib.saved_model.save_keras_model(other, "served")
+    served = tf.contrib.saved_model.load_keras_model("served").get_weights()
+    counts = layer_utils.count_params(model.weights), generic_utils.make_batches(5, 2), backend._get_available_gpus()
+    return K.batch_get_value(tensors), unchanged, served, counts
 
 
 def classifier(rate=0.1):

@@ -45,6 +45,7 @@ EITHER_DIALECT: dict[str, Entry] = {
     | {"reload": "importlib:reload", "new_module": "types:ModuleType"}
     | _now(),
     "inspect": _from(".standard", "getargspec ArgSpec"),
+    "marshal": _from(".bytecode", "!dumps !loads"),
     "pickle": _PICKLE,
     "_pickle": _PICKLE,
     "random": _from(".standard", "!choice !sample !shuffle !randint !randrange !seed"),

@@ -9,6 +9,7 @@ from typing import Any
 from stillflow.base import nest
 from stillflow.lib.keras import ops
 from stillflow.lib.keras.layers.configured import as_shapes
+from stillflow.lib.keras.sessions import get_session
 from stillflow.lib.layers.calls import parameters
 from stillflow.state.variables import Variable
 
@@ -49,3 +50,19 @@ def has_arg(fn: Callable[..., Any], name: str, accept_all: bool = False) -> bool
 
 def to_list(x: Any) -> list[Any]:
     return x if isinstance(x, list) else [x]
+
+
+def count_params(weights: Any) -> int:
+    return sum(weight.shape.num_elements() for weight in set(weights))
+
+
+def make_batches(size: int, batch_size: int) -> list[tuple[int, int]]:
+    return [(start, min(start + batch_size, size)) for start in range(0, size, batch_size)]
+
+
+def to_tensor(x: Any, dtype: Any) -> Any:
+    return ops.convert(x, ops.as_dtype(dtype))
+
+
+def available_gpus() -> list[str]:
+    return [device.name for device in get_session().list_devices() if device.device_type == "GPU"]

@@ -387,6 +387,7 @@ class Layer(Connected):
     def weights(self) -> list[Any]:
         return self.trainable_weights + self.non_trainable_weights
 
+    submodules = property(lambda self: tuple(self._family()[1:]))
     variables = property(lambda self: self.weights)
     trainable_variables = property(lambda self: self.trainable_weights)
     non_trainable_variables = property(lambda self: self.non_trainable_weights)

@@ -11,6 +11,7 @@ from stillflow.lib.keras import backend as K
 from stillflow.lib.keras.engine.inputs import AddLoss, Input, InputLayer
 from stillflow.lib.keras.engine.model import Model
 from stillflow.lib.keras.engine.sequential import Sequential
+from stillflow.lib.keras.internals import available_gpus
 from stillflow.lib.keras.layers.configured import BUILT_IN
 from stillflow.lib.keras.layers.lambdas import Lambda
 from stillflow.lib.keras.layers.merging import concatenate
@@ -55,7 +56,7 @@ def multi_gpu_model(model: Any, gpus: Any, cpu_merge: bool = True, cpu_relocatio
     numbers = list(range(gpus)) if isinstance(gpus, int) else list(gpus)
     if len(numbers) < 2:
         raise ValueError(f"`multi_gpu_model` needs at least two GPUs, not {gpus}.")
-    present = [x.name for x in K.get_session().list_devices() if x.device_type == "GPU"]
+    present = available_gpus()
     if max(numbers) >= len(present):
         raise ValueError(f"`multi_gpu_model` was asked for the GPUs {numbers}, but this machine has {present}.")
 

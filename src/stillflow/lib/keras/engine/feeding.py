@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stillflow.base import nest
+from stillflow.base import nest, notices
 from stillflow.lib.keras import backend as K, ops
 from stillflow.lib.keras.engine.network import Network
 from stillflow.lib.keras.training import batches, steps
@@ -117,6 +117,9 @@ class Fed(Network):
         queue_size: int = 10,
     ) -> Source:
         labelled = mode != "predict"
+        if class_weight is not None and batches.is_dataset(x) and not K.is_eager_outside():
+            notices.notice("`class_weight` has no effect on a dataset, as in 1.15. Put weights in its items.")
+            class_weight = None
 
         def prepare(item: Any) -> Data:
             """An item of a dataset or generator is `x`, `(x, y)` or `(x, y, sample_weight)`."""

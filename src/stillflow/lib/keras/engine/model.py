@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from stillflow.base import nest
 from stillflow.lib.keras import backend as K
 from stillflow.lib.keras.engine.feeding import Fed
 from stillflow.lib.keras.layers.configured import BUILT_IN
@@ -36,8 +37,9 @@ class Model(Fed):
     """
 
     optimizer: Any = None
+    loss_weights: Any = None
     predict_function: Any = None
-    stop_training = False
+    stop_training = _has_measured = False
     _function_kwargs: dict[str, Any] = {}
 
     def compile(
@@ -72,6 +74,11 @@ class Model(Fed):
             for name in ("total_loss", "train_function", "test_function"):
                 vars(self).pop(name, None)
         return self._compiled_steps
+
+    def _members(self) -> list[Any]:
+        """Variables that weigh the losses are not trained."""
+        scales = {id(x) for x in nest.flatten(self.loss_weights)} if self.optimizer else ()
+        return [member for member in super()._members() if id(member) not in scales]
 
     def _connect_layers(self, inputs: Any, outputs: Any) -> None:
         super()._connect_layers(inputs, outputs)
@@ -112,6 +119,7 @@ class Model(Fed):
     def reset_metrics(self) -> None:
         for metric in self._compiled_steps.objective.all_metrics if self._compiled_steps else self.metrics:
             metric.reset_states()
+        self._has_measured = False
 
     def _make_train_function(self) -> None:
         self._ready_steps().function(True, self._compiled_steps.unweighted)
@@ -161,6 +169,8 @@ class Model(Fed):
             self._ready_steps()
         feeding: dict[str, Any] = {"batch_size": batch_size, "workers": workers, "queue_size": max_queue_size}
         validation = None
+        if isinstance(validation_data, list | tuple) and not validation_data:
+            validation_data = None
         with contextlib.ExitStack() as opened:
             if validation_data is None and validation_split:
                 if batches.is_dataset(x) or batches.is_generator(x) or batches.is_symbolic(x):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import math
 import os
 from collections.abc import Iterator
 from typing import Any
 
 from stillflow.base import nest, notices, safe_writes
+from stillflow.lib.keras.internals import count_params
 
 
 def _is_chain(model: Any) -> bool:
@@ -17,10 +17,6 @@ def _is_chain(model: Any) -> bool:
     found = model._topology
     is_narrow = len(set(found.node_depths.values())) == len(found.nodes) == len(found.layers)
     return is_narrow and all(len(nest.flatten(node.input_tensors)) == 1 for node in found.nodes)
-
-
-def _count(weights: list[Any]) -> int:
-    return sum(math.prod(weight.shape.as_list()) for weight in weights)
 
 
 def _sources(model: Any, layer: Any) -> list[str]:
@@ -47,8 +43,8 @@ def lines(model: Any, width: int | None, positions: Any) -> Iterator[str]:
         count = layer.count_params() if layer.built else "0 (unused)"
         yield row(f"{layer.name} ({type(layer).__name__})", getattr(layer, "output_shape", "multiple"), count, first)
         yield from (row("", "", "", source) for source in others)
-    trained = _count(getattr(model, "_collected_trainable_weights", model.trainable_weights))
-    fixed = _count(model.non_trainable_weights)
+    trained = count_params(getattr(model, "_collected_trainable_weights", model.trainable_weights))
+    fixed = count_params(model.non_trainable_weights)
     yield from ("=" * width, f"Total params: {trained + fixed:,}", f"Trainable params: {trained:,}")
     yield from (f"Non-trainable params: {fixed:,}", "_" * width)
 

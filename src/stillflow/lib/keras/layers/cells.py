@@ -47,20 +47,16 @@ class AbstractRNNCell(Layer):
         return zero_state(self, inputs, batch_size, dtype)
 
 
-class Cell(Configured):
-    """Keras's own cells. Their dropout masks are drawn at the first step, and kept until they are reset."""
+def dropout_masks(ones: Any, rate: float, training: Any = None, count: int = 1) -> Any:
+    masks = [K.in_train_phase(lambda: K.dropout(ones, rate), ones, training) for _ in range(count)]
+    return masks if count > 1 else masks[0]
 
-    gates = 1
 
-    def _configure(self, given: dict[str, Any]) -> None:
-        super()._configure(given | {key: min(1.0, max(0.0, given[key])) for key in ("dropout", "recurrent_dropout")})
-        self._dropout_mask: Any = None
-        self._recurrent_dropout_mask: Any = None
-        self.output_size: Any = self.filters if self.rank else self.units
-        self.state_size: Any = [self.output_size] * 2 if self.gates == 4 else self.output_size
+class DropoutRNNCellMixin:
+    """Masks for `dropout` and `recurrent_dropout`. They are drawn at the first step, and kept until they are reset."""
 
-    def get_initial_state(self, inputs: Any = None, batch_size: Any = None, dtype: Any = None) -> Any:
-        return zero_state(self, inputs, batch_size, dtype)
+    _dropout_mask: Any = None
+    _recurrent_dropout_mask: Any = None
 
     def reset_dropout_mask(self) -> None:
         self._dropout_mask = None
@@ -72,9 +68,7 @@ class Cell(Configured):
         if (rate := getattr(self, kind)) == 0:
             return None
         if getattr(self, f"_{kind}_mask") is None:
-            ones = ops.ones_like(like)
-            masks = [K.in_train_phase(lambda: K.dropout(ones, rate), ones, training) for _ in range(count)]
-            setattr(self, f"_{kind}_mask", masks if count > 1 else masks[0])
+            setattr(self, f"_{kind}_mask", dropout_masks(ops.ones_like(like), rate, training, count))
         return getattr(self, f"_{kind}_mask")
 
     def get_dropout_mask_for_cell(self, inputs: Any, training: Any, count: int = 1) -> Any:
@@ -82,6 +76,20 @@ class Cell(Configured):
 
     def get_recurrent_dropout_mask_for_cell(self, inputs: Any, training: Any, count: int = 1) -> Any:
         return self._masks("recurrent_dropout", inputs, training, count)
+
+
+class Cell(DropoutRNNCellMixin, Configured):
+    """Keras's own cells."""
+
+    gates = 1
+
+    def _configure(self, given: dict[str, Any]) -> None:
+        super()._configure(given | {key: min(1.0, max(0.0, given[key])) for key in ("dropout", "recurrent_dropout")})
+        self.output_size: Any = self.filters if self.rank else self.units
+        self.state_size: Any = [self.output_size] * 2 if self.gates == 4 else self.output_size
+
+    def get_initial_state(self, inputs: Any = None, batch_size: Any = None, dtype: Any = None) -> Any:
+        return zero_state(self, inputs, batch_size, dtype)
 
     def _both_masks(self, inputs: Any, state: Any, training: Any) -> tuple[Any, Any]:
         first = self.get_dropout_mask_for_cell(inputs, training, self.gates)

@@ -10,15 +10,12 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from stillflow.base import nest
+from stillflow.base import bytecode, nest
 from stillflow.base.shapes import TensorShape
 from stillflow.lib.keras import backend as K, serialization
 from stillflow.lib.keras.layers.configured import Configured, as_shapes, placeholders, sizes_of
 from stillflow.lib.layers import calls
 from stillflow.state.variables import variable_creator_scope
-
-_WRITER = f"{sys.implementation.cache_tag}".encode()
-"""Follows the bytecode, where other readers ignore it. Another Python's bytecode can crash this one."""
 
 
 def _dumped(function: Any) -> tuple[Any, str, Any]:
@@ -29,7 +26,7 @@ def _dumped(function: Any) -> tuple[Any, str, Any]:
         return function.__name__, "function", function.__module__  # type: ignore[union-attr]
     if function.__module__.startswith("stillflow.") and vars(K).get(function.__name__) is function:
         return function.__name__, "function", "tensorflow.python.keras.backend"
-    code = base64.encodebytes(marshal.dumps(function.__code__) + _WRITER).decode()
+    code = base64.encodebytes(bytecode.dumps(function.__code__)).decode()
     closure = tuple(cell.cell_contents for cell in function.__closure__ or ()) or None
     return (code, function.__defaults__, closure), "lambda", function.__module__
 
@@ -43,11 +40,10 @@ def _loaded(stored: Any, kind: str, module: Any, name: str, known: dict[str, Any
     if kind == "function":
         return serialization.deserialize_keras_object(stored, names, None, "function in a Lambda layer")
     code, defaults, closure = stored
-    if not (content := base64.b64decode(code)).endswith(_WRITER):
+    if not bytecode.is_ours(content := base64.b64decode(code)):
         raise ValueError(
-            f"The Lambda layer {name.removesuffix('.output_shape')!r} was saved as the bytecode of another version of "
-            f"Python, which this one cannot run. Pass the function in `custom_objects={{{name!r}: function}}`, or "
-            "build the model with its own code and call `load_weights`."
+            f"{bytecode.refusal(name.removesuffix('.output_shape'))} Pass the function in "
+            f"`custom_objects={{{name!r}: function}}`, or build the model with its own code and call `load_weights`."
         )
     cells = tuple(map(types.CellType, closure or ()))
     return types.FunctionType(marshal.loads(content), names, None, tuple(defaults or ()), cells)

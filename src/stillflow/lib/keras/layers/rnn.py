@@ -149,7 +149,7 @@ class RNN(TakesStates):
         if constants and not calls.parameters(self.cell.call).takes("constants"):
             raise ValueError(f"The cell of {self.name} does not take `constants`.")
         for cell in getattr(self.cell, "cells", [self.cell]):
-            if isinstance(cell, cells.Cell):
+            if isinstance(cell, cells.DropoutRNNCellMixin):
                 cell.reset_dropout_mask()
                 cell.reset_recurrent_dropout_mask()
 

@@ -162,3 +162,7 @@ def read_layers(group: Any, layers: Sequence[Any], by_name: bool = False) -> Non
             values = [np.flip(x, tuple(range(max(x.ndim - 2, 0)))) for x in values]
         assignments += zip(variables, values)
     K.batch_set_value(assignments)
+
+
+def read_layers_by_name(f: Any, layers: Sequence[Any]) -> None:
+    read_layers(f, layers, by_name=True)

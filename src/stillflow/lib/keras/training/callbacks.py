@@ -56,11 +56,21 @@ class CallbackList:
     def append(self, callback: Any) -> None:
         self.callbacks.append(callback)
 
+    def set_model(self, model: Any) -> None:
+        self.model = model
+        for callback in self.callbacks:
+            callback.set_model(model)
+
+    def set_params(self, params: Any) -> None:
+        self.params = params
+        for callback in self.callbacks:
+            callback.set_params(params)
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self.callbacks)
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith(("on_", "set_")):
+        if not name.startswith("on_"):
             raise AttributeError(f"CallbackList has no attribute {name!r}")
 
         def tell(*args: Any, **kwargs: Any) -> None:

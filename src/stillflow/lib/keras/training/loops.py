@@ -75,6 +75,8 @@ def test(model: Any, source: Source, callbacks: Any, verbose: int) -> list[Any]:
 def predict(model: Any, source: Source, callbacks: Any, verbose: int) -> list[Any]:
     _announce(model, callbacks := CallbackList(callbacks), source, [], verbose=verbose)
     bar = _bar(model, source, [], verbose=verbose)
+    if model._has_measured:  # TF: this resets them too, which shows in a later `train_on_batch`
+        model.reset_metrics()
     callbacks.on_predict_begin({})
     bar.on_epoch_begin(0)
     results = _batches(model, "predict", source, callbacks, bar, model._predict_step)

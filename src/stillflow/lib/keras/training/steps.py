@@ -96,6 +96,7 @@ class Steps:
         return self._functions.get((training, self.unweighted, self.model.total_loss))
 
     def run(self, data: Data, training: bool) -> list[Any]:
+        self.model._has_measured = True
         if self.model.run_eagerly:
             return self._run_eagerly(data, training)
         self._last = data
