@@ -102,3 +102,10 @@ from_config({"name": "twice", "function": b"\\xe3\\x01"})
     done = run({"job.py": job})
     assert done.stdout == "7 [1]\n"
     assert "layer 'twice' was saved as the bytecode of another Python" in done.stderr and "load_weights" in done.stderr
+
+
+def test_keras_wrappers_have_the_tags_that_scikit_learn_asks_for(run):
+    files = installed("keras", "2.3.1", "") | {"target/keras/backend/tensorflow_backend.py": ""}
+    files["target/keras/wrappers/scikit_learn.py"] = "class BaseWrapper: pass"
+    files["job.py"] = "import keras.wrappers.scikit_learn as w; print(hasattr(w.BaseWrapper, '__sklearn_tags__'))"
+    assert run(files).stdout == "True\n"

@@ -164,3 +164,12 @@ def test_a_step_count_grows_before_the_readers_made_after_it(tier):
         count = tf.Variable(0, dtype=tf.int64, use_resource=use_resource)
         earlier, grown, later = tf.cast(count, tf.float32), tf.assign_add(count, 1), tf.cast(count, tf.float32)
         assert run([earlier, later, grown.op]) == [0, 1, None]
+
+
+@once
+def test_what_a_bias_gradient_sums_lies_two_nodes_back():
+    x, found = tf.placeholder(tf.float32, [None, 2]), []
+    for bias in (tf.ones([2]), tf.ones([1, 2])):
+        incoming = tf.square(x)
+        found.append(tf.gradients(x + bias, bias, incoming)[0].op.inputs[0].op.inputs[0])
+    return run(found, {x: [[1, 2], [3, 4]]})

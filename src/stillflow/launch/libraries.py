@@ -50,6 +50,14 @@ def is_old(package: str) -> bool:
     return spec is not None and spec.origin is not None and ownership.is_old(spec.origin)
 
 
+def amend(module: ModuleType) -> None:
+    """Give a module that has just run what today's packages ask of it."""
+    if module.__name__ == "keras.wrappers.scikit_learn" and hasattr(module, "BaseWrapper"):
+        from stillflow.lib.keras.scikit_learn import BaseWrapper
+
+        module.BaseWrapper.__sklearn_tags__ = BaseWrapper.__sklearn_tags__
+
+
 def check_keras() -> None:
     """Refuse a Keras that was made for TensorFlow 2, before it fails in ways that say nothing."""
     spec = importlib.util.find_spec("keras")

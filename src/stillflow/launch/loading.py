@@ -80,6 +80,7 @@ class OldSourceLoader(SourceFileLoader):
             libraries.defer(module, super().exec_module)
         else:
             super().exec_module(module)
+            libraries.amend(module)
 
     def set_data(self, path: str, data: Any, **options: Any) -> None:
         if ownership.installed_package(path):

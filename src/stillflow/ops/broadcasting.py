@@ -76,7 +76,9 @@ def unbroadcast(dy: Tensor, x: Tensor, other: Tensor) -> Tensor:
     leading = max(len(other._dims) - len(x._dims), 0)
     if axes[leading:]:
         dy = raw.Sum(dy, axes[leading:], keep_dims=True)
-    return raw.Sum(dy, axes[:leading]) if leading else dy
+    dy = raw.Sum(dy, axes[:leading]) if leading else dy
+    # TF: a Reshape follows the sum, and K-FAC goes two nodes back from a bias's gradient to find what was summed.
+    return raw.Identity(dy) if axes or leading else dy
 
 
 def conjugated(x: Tensor) -> Tensor:

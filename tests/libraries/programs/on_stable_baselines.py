@@ -8,6 +8,7 @@ import tensorflow as tf
 from printing import digest, say, show
 
 import stable_baselines as sb  # isort: skip
+from stable_baselines.acktr import kfac  # isort: skip
 from stable_baselines.common.vec_env import DummyVecEnv, VecNormalize  # isort: skip
 
 
@@ -60,6 +61,12 @@ def trial(label, algorithm, policy, env, steps, **options):
     )
 
 
+def without_cold_start(optimizer, pairs, apply=kfac.KfacOptimizer.apply_gradients):
+    """On 1.15, the plain steps that K-FAC starts with race with its own, and results vary from run to run."""
+    optimizer._cold_iter = -1
+    return apply(optimizer, pairs)
+
+
 def two(**kind):
     return DummyVecEnv([lambda: Drift(**kind)] * 2)
 
@@ -83,6 +90,7 @@ trial(
 trial("a2c", sb.A2C, "MlpPolicy", two(), 60, learning_rate=0.01)
 trial("a2c_cnn", sb.A2C, "CnnPolicy", two(pictures=True), 20)
 trial("acer", sb.ACER, "MlpPolicy", two(), 60, n_steps=5, replay_start=10, learning_rate=0.01)
+kfac.KfacOptimizer.apply_gradients = without_cold_start
 trial("acktr", sb.ACKTR, "MlpPolicy", two(), 200, n_steps=5)
 trial(
     "dqn",

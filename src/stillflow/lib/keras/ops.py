@@ -11,22 +11,21 @@ from stillflow.graph.building import raw
 from stillflow.graph.composites import IndexedSlices, SparseTensor
 from stillflow.graph.conversion import constant, convert, is_tensor
 from stillflow.graph.defaults import control_dependencies, executing_eagerly, get_default_graph, init_scope, name_scope
-from stillflow.graph.static_values import constant_value
 from stillflow.lib.nn.dropout import dropout
 from stillflow.lib.nn.embeddings import embedding_lookup
 from stillflow.lib.nn.moments import batch_normalization, l2_normalize, moments
 from stillflow.lib.train.clipping import clip_by_norm, clip_by_value
-from stillflow.ops.activations import elu, leaky_relu, relu, relu6, selu, softplus, softsign
+from stillflow.ops.activations import elu, leaky_relu, relu, relu6, softplus, softsign
 from stillflow.ops.arithmetic import add, add_n, div_no_nan, maximum, minimum, multiply, pow, squared_difference
 from stillflow.ops.bias import bias_add
 from stillflow.ops.casts import cast
-from stillflow.ops.constants import fill, ones, ones_like, range, zeros, zeros_like
+from stillflow.ops.constants import ones, ones_like, range, zeros, zeros_like
 from stillflow.ops.contractions import tensordot
 from stillflow.ops.cumulative import cumprod, cumsum
 from stillflow.ops.diagonals import eye
 from stillflow.ops.elementwise import abs, cos, exp, log, round, sigmoid, sign, sin, sqrt, square, tanh
-from stillflow.ops.gathering import boolean_mask, gather, gather_nd, scatter_nd
-from stillflow.ops.identity import identity, no_op, placeholder, placeholder_with_default, stop_gradient
+from stillflow.ops.gathering import boolean_mask, gather, gather_nd
+from stillflow.ops.identity import identity, placeholder, placeholder_with_default, stop_gradient
 from stillflow.ops.indicators import one_hot, sequence_mask
 from stillflow.ops.joining import concat, split, stack, tile, unstack
 from stillflow.ops.logic import (

@@ -23,9 +23,9 @@ def _dumped(function: Any) -> tuple[Any, str, Any]:
     if not callable(function):
         return function, "raw", None
     if not isinstance(function, types.FunctionType):
-        return function.__name__, "function", function.__module__  # type: ignore[union-attr]
-    if function.__module__.startswith("stillflow.") and vars(K).get(function.__name__) is function:
-        return function.__name__, "function", "tensorflow.python.keras.backend"
+        return function.__name__, "function", function.__module__
+    if function.__module__.startswith("stillflow.") and vars(K).get(name := function.__name__) is function:
+        return name, "function", "tensorflow.python.keras.backend"
     code = base64.encodebytes(bytecode.dumps(function.__code__)).decode()
     closure = tuple(cell.cell_contents for cell in function.__closure__ or ()) or None
     return (code, function.__defaults__, closure), "lambda", function.__module__

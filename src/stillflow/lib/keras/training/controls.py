@@ -18,6 +18,8 @@ from stillflow.lib.keras.training.callbacks import Callback
 class _Watcher(Callback):
     """Follows one value. In mode "auto", higher is better if its name has "acc" in it."""
 
+    verbose: int
+
     def _watch(self, monitor: str, mode: str, is_score: bool = False) -> None:
         if mode not in ("auto", "min", "max"):
             notices.notice(f"{type(self).__name__} has no mode {mode!r}, and uses 'auto'.")
@@ -30,6 +32,10 @@ class _Watcher(Callback):
         if (value := (logs or {}).get(self.monitor)) is None:
             notices.notice(f"{type(self).__name__} watches {self.monitor!r}, but there are only {list(logs or ())}.")
         return value
+
+    def _tell(self, line: str) -> None:
+        if self.verbose:
+            print(line)
 
     def _beats_best(self, value: Any, margin: float = 0) -> bool:
         return bool(self.monitor_op(float(value) + self._sign * margin, self.best))
@@ -66,15 +72,17 @@ class EarlyStopping(_Watcher):
             return
         self.wait += 1
         if self.wait >= self.patience:
-            self.stopped_epoch, self.model.stop_training = epoch, True
-            if self.best_weights is not None:
-                if self.verbose:
-                    print("Restoring model weights from the end of the best epoch.")
-                self.model.set_weights(self.best_weights)
+            self._stop(epoch)
+
+    def _stop(self, epoch: int) -> None:
+        self.stopped_epoch, self.model.stop_training = epoch, True
+        if self.best_weights is not None:
+            self.model.set_weights(self.best_weights)
+            self._tell("Restoring model weights from the end of the best epoch.")
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self.stopped_epoch and self.verbose:
-            print(f"Epoch {self.stopped_epoch + 1:05}: early stopping")
+        if self.stopped_epoch:
+            self._tell(f"Epoch {self.stopped_epoch + 1:05}: early stopping")
 
 
 class TerminateOnNaN(Callback):
@@ -152,8 +160,7 @@ class ReduceLROnPlateau(_Watcher):
             if self.wait >= self.patience and float(logs["lr"]) > self.min_lr:
                 rate = max(float(logs["lr"]) * self.factor, self.min_lr)
                 K.set_value(_rate_of(self.model), rate)
-                if self.verbose:
-                    print(f"\nEpoch {epoch + 1:05}: ReduceLROnPlateau reducing learning rate to {rate}.")
+                self._tell(f"\nEpoch {epoch + 1:05}: ReduceLROnPlateau reducing learning rate to {rate}.")
                 self.cooldown_counter, self.wait = self.cooldown, 0
 
 
@@ -220,5 +227,4 @@ class ModelCheckpoint(_Watcher):
         (self.model.save_weights if self.save_weights_only else self.model.save)(path)
 
     def _say(self, epoch: int, text: str) -> None:
-        if self.verbose:
-            print(f"\nEpoch {epoch + 1:05}: {text}")
+        self._tell(f"\nEpoch {epoch + 1:05}: {text}")
