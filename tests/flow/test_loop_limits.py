@@ -23,10 +23,14 @@ def peak_bytes(differentiated):
     return peaks
 
 
+if __name__ == "__main__":
+    print(*peak_bytes(sys.argv[1] == "True"))
+
+
 @pytest.mark.parametrize(("differentiated", "most"), [(False, 1.5), (True, 15)])
-def test_memory_grows_no_faster_than_the_loop(differentiated, most, monkeypatch):
-    monkeypatch.setenv("STILLFLOW_TIER", "numpy")  # tracemalloc sees NumPy's memory, but not XLA's
-    short, long = peak_bytes(differentiated)
+def test_memory_grows_no_faster_than_the_loop(differentiated, most, command):
+    # tracemalloc sees NumPy's memory but not XLA's, and would count the threads that other tests leave.
+    short, long = map(int, command("run", "--tier", "numpy", __file__, differentiated).stdout.split())
     assert long < most * short + 20_000
 
 
