@@ -1,5 +1,7 @@
 """A TensorArray that is filled or read all at once keeps the rules of one that is filled element by element."""
 
+import gc
+
 import numpy as np
 import tensorflow as tf
 
@@ -41,3 +43,17 @@ def test_gradients_of_several_whole_reads_add_up():
         lambda i, total: i < 3, lambda i, total: (i + 1, total + array.read(i) ** 2), [0, tf.zeros(2)]
     )
     return run(tf.gradients([total[1], 2 * array.stack(), array.stack() ** 3], x))
+
+
+def test_a_run_leaves_no_array_for_the_collector():
+    x = tf.placeholder(tf.float32, [3, 2])
+    gradient = tf.gradients(tf.map_fn(tf.sin, x), x)[0]
+
+    def arrays():
+        return sum(type(item).__name__ == "Elements" for item in gc.get_objects())
+
+    with tf.Session() as sess:
+        gc.collect()
+        before = arrays()
+        np.testing.assert_allclose(sess.run(gradient, {x: ROWS}), np.cos(ROWS), atol=1e-6)
+        assert arrays() == before

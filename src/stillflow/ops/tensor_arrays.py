@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import weakref
 from typing import Any
 
 import numpy as np
@@ -134,6 +136,11 @@ class Elements:
         return np.empty((0, *dims), self.dtype.numpy)
 
 
+def _unlink(reference: Any) -> None:
+    if (array := reference()) is not None:
+        array.gradients.clear()
+
+
 def _gradient_handle(op: Operation, flow: Tensor) -> Any:
     """The array for this call of `tf.gradients`, which is told from other calls by its name scope."""
     scopes = get_default_graph().get_name_scope().split("/")
@@ -173,6 +180,8 @@ class TensorArrayGradV3(Op):
         return [(2,), ()]
 
     def run(self, context: Any, handle: Elements, flow_in: Array = None) -> list[Any]:
+        if not handle.gradients:  # the two refer to each other, and the collector would let many steps' worth pile up
+            context.cleanups.append(functools.partial(_unlink, weakref.ref(handle)))
         return [handle.gradient(self.source), _FLOW]
 
 
