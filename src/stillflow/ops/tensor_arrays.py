@@ -180,7 +180,8 @@ class TensorArrayGradV3(Op):
         return [(2,), ()]
 
     def run(self, context: Any, handle: Elements, flow_in: Array = None) -> list[Any]:
-        if not handle.gradients:  # the two refer to each other, and the collector would let many steps' worth pile up
+        # The two refer to each other, and the collector would let many steps' worth pile up.
+        if not handle.gradients and not context.is_piece:
             context.cleanups.append(functools.partial(_unlink, weakref.ref(handle)))
         return [handle.gradient(self.source), _FLOW]
 

@@ -24,6 +24,8 @@ class Run:
     _shielded = False
     is_abandoned: Callable[[], bool] = bool
     """Says whether nobody is waiting for the results any longer."""
+    is_piece = False
+    """Its values go on to later runs, as in eager execution and `partial_run`."""
     observer: Any = None
     """If set, `observer(part, tier, started, ended)` is called after each part, with `time.perf_counter` times."""
 

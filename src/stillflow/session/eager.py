@@ -162,6 +162,7 @@ class EagerGraph(Graph):
             if values and impl.checks_at_run and not impl.shape_only:
                 inference.apply_rule(impl, [inference.Partial(*pair) for pair in zip(node._inputs, values)])
             with Run(self._runner) as run:
+                run.is_piece = True
                 result = self._call(run, node, values)
                 results = [result] if impl.schema().single_output else result or []
                 if impl.writes and node.outputs and node.outputs[0].dtype._is_ref_dtype:

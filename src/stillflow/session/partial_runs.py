@@ -47,5 +47,6 @@ class PartialRun:
         tensors = [x for x in {*elements, *kept} if isinstance(x, Tensor)]
         plan = self._runner.plan(tensors, list(self._known), [x for x in elements if isinstance(x, Operation)])
         with Run(self._runner) as run:
+            run.is_piece = True
             self._known.update(zip(tensors, plan.run(run, list(self._known.values()))))
         return [fetches.handed_over(self._known[x][...], set()) if isinstance(x, Tensor) else None for x in elements]
