@@ -16,7 +16,7 @@ from stillflow.native import availability
 from stillflow.native.convolution import COLUMN_UNIT, pieces
 from stillflow.native.jobs import Header, Item, Tables
 
-_LEAST_FLOPS_PER_THREAD = 2e6
+_FLOPS_PER_THREAD_SQUARED = 3e5  # each further thread must repay more
 _BLAS_ON_ONE_THREAD = 2**18  # above this, BLAS waits for every one of its threads, however busy their cores are
 _BAND, _COPIED_BAND = 192, 128  # rows of A that share each panel of B
 
@@ -34,7 +34,8 @@ class Shape(NamedTuple):
     is_cut: bool = False  # k will be lowered in the job
 
     def threads(self, cores: int) -> int:
-        return max(1, min(cores, int(2 * math.prod(self[:4]) / _LEAST_FLOPS_PER_THREAD)))
+        flops = 2 * math.prod(self[:4]) / (4 if self.span else 1)  # a loop may have another beside it
+        return max(1, min(cores, int(math.sqrt(flops / _FLOPS_PER_THREAD_SQUARED))))
 
     def layers(self, cores: int) -> int:
         """In how many ranges of k the product is taken. With few rows, each thread then reads its own rows of B."""
@@ -127,6 +128,8 @@ def product(xp: Backend, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Arra
     elif (panels := xp.panels.get((id(b), flip_b))) is not None:
         shape, b = shape._replace(span=library.machine.span), panels
     cores = settings.cores()
+    if not xp.traced:  # Python is slow to call on a helper
+        cores = max(1, min(cores, math.prod(shape[:4]) // 10**6))
     if shape.layers(cores) == 1:
         return library.run(xp, _job(shape, cores), (a, b), (*a.shape[:-2], m, n))
     parts = library.run(xp, _job(shape, cores), (a, b), (shape.layers(cores), *a.shape[:-2], m, n))

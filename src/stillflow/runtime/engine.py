@@ -124,7 +124,8 @@ def note_size(elements: int) -> None:
 def compiler_options(platform: str, largest: int = 0) -> dict[str, Any]:
     if platform == "cpu":
         # XLA shares out loops that end sooner than another thread wakes.
-        return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if largest < _WORTH_THREADS else {}
+        small = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_prefer_vector_width": 512}
+        return small if largest < _WORTH_THREADS else {}
     exact = not settings.switch("NONDETERMINISTIC")
     return {"xla_gpu_exclude_nondeterministic_ops": exact, "xla_gpu_enable_triton_gemm": False}
 

@@ -18,11 +18,21 @@ from stillflow.runtime.runs import Run
 from stillflow.runtime.steps import Step, holds
 
 Frees = tuple[int, ...]
+_MOST_PASSED = 64
 
 
 def check_shapes(step: Step, inputs: Sequence[Any]) -> None:
     """Hold the actual inputs to the op's shape rule, which NumPy's looser rules would not."""
     apply_rule(step.op, [Partial(tensor, value) for tensor, value in zip(step.tensors, inputs[step.op.random :])])
+
+
+def _check_new_shapes(step: Step, inputs: Sequence[Any]) -> None:
+    """When a part's shapes are new, most of its steps still meet shapes that they have passed."""
+    key = *[getattr(x, "shape", None) for x in inputs], *[inputs[place].tobytes() for place in step.static]
+    if key not in step.passed:
+        check_shapes(step, inputs)
+        if len(step.passed) < _MOST_PASSED and all(inputs[place].size <= 64 for place in step.static):
+            step.passed = step.passed | {key}
 
 
 def arguments(step: Step, values: Sequence[Any]) -> list[Any]:
@@ -65,7 +75,7 @@ def survey(steps: Sequence[tuple[Step, Frees]], values: list[Any], concrete: set
         try:
             inputs = arguments(step, values)
             if step.checked:
-                check_shapes(step, inputs)
+                _check_new_shapes(step, inputs)
             store(step, step.call(NUMPY, *inputs), values)
         except Exception as error:
             raise located(error, step.node) from None

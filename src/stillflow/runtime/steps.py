@@ -48,6 +48,7 @@ class Step:
     written: Sequence[int] = ()
     host = False
     checked = False
+    passed: frozenset[Any] = frozenset()  # shapes and static values that its rule has accepted
     device = CPU
     link: Any = None  # to the task that runs the step, if that is another
     company: Sequence[Step] = ()  # the loops that may run at the same time as this one, and itself
