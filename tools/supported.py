@@ -8,8 +8,9 @@ from stillflow.tf import _namespaces, _paths
 NOISE = {"absolute_import", "division", "print_function"}
 START = """# What is supported
 
-`python tools/supported.py > docs/supported.md` writes this page from the code. `stillflow check` says which of the
-missing names a repository uses. Names for TPUs, TF Lite and the debugger count as present, but refuse when called.
+`python tools/supported.py > docs/supported.md` writes this page from the code, with `keras_applications` and
+`keras_preprocessing` installed. `stillflow check` says which of the missing names a repository uses.
+Names for TPUs, TF Lite and the debugger count as present, but refuse when called.
 """
 
 
