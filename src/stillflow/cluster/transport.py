@@ -9,6 +9,7 @@ import logging
 import os
 import pickle
 import queue
+import random
 import socket
 import ssl
 import tempfile
@@ -26,6 +27,8 @@ from stillflow.cluster import keys
 
 dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"})
 logging.getLogger("distributed").setLevel(logging.CRITICAL)
+for _module in (distributed.comm.core, distributed.worker):  # their retries would draw the program's seeded numbers
+    _module.random = random.Random()
 
 
 @functools.cache
