@@ -219,11 +219,14 @@ def test_ctrl_c_never_leaves_half_the_variables_changed(restoring, tier):
     try:
         for pause in np.linspace(0.001, 0.01, 25):
             with pytest.raises(KeyboardInterrupt):
-                threading.Timer(pause, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
-                while True:
-                    sess.run(step)
-                    if restoring:
-                        saver.restore(sess, path)
+                while True:  # Python drops an interrupt that lands in a finalizer, and a user then presses again
+                    key = threading.Timer(pause, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+                    key.start()
+                    while not key.finished.is_set():
+                        sess.run(step)
+                        if restoring:
+                            saver.restore(sess, path)
+                    time.sleep(0.1)
             assert len(np.unique(sess.run(variables))) == 1
     finally:
         signal.signal(signal.SIGINT, before)
