@@ -107,9 +107,11 @@ def test_nested_structures():
     Pair = collections.namedtuple("Pair", "a b")
     tree = {"z": Pair(1, [2, "text"]), "a": (3, collections.OrderedDict([("y", 4), ("x", 5)]))}
     others = [[1, 2], (1, 2), Pair(1, 2), (1, (2,)), (1,)]
+    packed = nest.pack_sequence_as(tree, range(6))
     return [
         nest.flatten(tree),
-        repr(nest.pack_sequence_as(tree, range(6))),
+        [list(packed), repr(packed["z"]), packed["a"][0], type(packed["a"]).__name__],
+        [type(packed["a"][1]).__name__, list(packed["a"][1].items())],
         nest.flatten_with_joined_string_paths(tree),
         nest.map_structure_up_to([0, 0], lambda a, b: [a, b], [[1], 2], [3, [4]]),
         [attempt(nest.assert_same_structure, (1, 2), other) for other in others],
