@@ -136,6 +136,7 @@ class Server:
             if owner not in self._runners:
                 placer = Placer(proto.ConfigProto(device_count={"GPU": 0}))
                 self._runners[owner] = Runner(placer, None if owner else self._resources)
+                self._runners[owner].tier = "numpy"  # reads and updates gain nothing from XLA, and cost it copies
             if (owner, key) not in self._plans:
                 with Graph().as_default() as graph:
                     import_graph_def(proto.GraphDef.FromString(errand[0]), name="")
